@@ -1,0 +1,155 @@
+"""The shape of a config, after the loader has resolved aliases, `${NAME}` and relative paths."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, field
+
+from pdtbf import __version__
+
+DEFAULT_PORT = 20050
+Slots = Annotated[int, Meta(ge=1, le=10_000)]
+Delay = Annotated[float, Meta(ge=0, le=86_400)]
+Status = Annotated[int, Meta(ge=100, le=999)]
+
+
+class Section(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class Fetch(Section, frozen=True, kw_only=True):
+    engine: Literal["curl", "httpx"] = "curl"
+    timeout_s: Annotated[float, Meta(gt=0, le=3600)] = 30
+    retries: Annotated[int, Meta(ge=0, le=100)] = 3
+    retry_statuses: tuple[Status, ...] = (408, 429, 500, 502, 503, 504)
+    max_body_mb: Annotated[float, Meta(gt=0, le=1024)] = 32
+    ca_file: str | None = None
+    user_agent: str = f"pdtbf/{__version__}"
+    headers: dict[str, str] = {}
+    cookies: bool = True
+    proxies: tuple[str, ...] = ()
+    allow_private: bool = False
+
+
+class HostLimits(Section, frozen=True, kw_only=True):
+    """Overrides for one host. None keeps the crawl's value."""
+
+    robots: bool | None = None
+    per_host: Slots | None = None
+    delay_s: Delay | None = None
+
+
+class Politeness(Section, frozen=True, kw_only=True):
+    robots: bool = True
+    per_host: Slots = 4
+    delay_s: Delay = 0
+    hosts: dict[str, HostLimits] = {}
+
+
+class Scope(Section, frozen=True, kw_only=True):
+    hosts: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    max_depth: Annotated[int, Meta(ge=0)] | None = None
+    max_pages: Annotated[int, Meta(ge=1)] | None = None
+
+
+class Dedup(Section, frozen=True, kw_only=True):
+    backend: Literal["bloom"] = "bloom"
+    capacity: Annotated[int, Meta(ge=1, le=4_000_000_000)] = 100_000_000
+    error_rate: Annotated[float, Meta(ge=1e-12, le=0.1)] = 1e-7
+    exact: bool = False
+    fingerprint: Literal["request", "url"] = "request"
+    headers: tuple[str, ...] = ()
+    ignore_params: tuple[str, ...] = ()
+
+
+class FieldRule(Section, frozen=True, kw_only=True):
+    """The long form of a field."""
+
+    select: str | int | None = None
+    remove: str | None = None
+    regex: str | None = None
+    json: str | None = None
+    as_: Literal["url", "int", "float", "price", "html", "text"] | None = field(default=None, name="as")
+    decimal: Literal[".", ","] | None = None
+    all: bool = False
+    default: Any = None
+    required: bool = False
+
+
+class Rule(Section, frozen=True, kw_only=True):
+    type: Literal["xpath", "css", "regular", "json", "module"]
+    priority: int = 100
+    pattern: str | None = None
+    content: dict[str, str | int | FieldRule] | None = None
+    module_name: str | None = None
+    store: bool = True
+
+
+class RequestShape(Section, frozen=True, kw_only=True):
+    """How a start URL or a follow entry is requested. With `json` or `form`, the method defaults to POST."""
+
+    method: str | None = None
+    json: Any = None
+    form: dict[str, Any] | None = None
+    headers: dict[str, str] = {}
+
+
+class StartUrl(RequestShape, frozen=True, kw_only=True):
+    url: str
+
+
+class Follow(RequestShape, frozen=True, kw_only=True):
+    field: str | None = None
+    css: str | None = None
+    xpath: str | None = None
+    url: str | None = None
+    task: str | None = None
+    carry: tuple[str, ...] = ()
+    allow: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
+class Paginate(Section, frozen=True, kw_only=True):
+    param: str = "page"
+    start: int = 1
+    step: int = 1
+
+
+class Storage(Section, frozen=True, kw_only=True):
+    handler: Literal["master", "crawler"] = "master"
+    target: Literal["sqlite", "mongodb", "none"] = "sqlite"
+    uri: str = "mongodb://127.0.0.1:27017"
+    db: str | None = None
+    table: str | None = None
+
+
+class Task(Section, frozen=True, kw_only=True):
+    task_id: str
+    task_name: str | None = None
+    start_urls: tuple[str | StartUrl, ...] = ()
+    encoding: str | None = None
+    parse: tuple[Rule, ...] = ()
+    follow: tuple[Follow, ...] = ()
+    paginate: Paginate | None = None
+    key: tuple[str, ...] = ()
+    min_records: Annotated[int, Meta(ge=0)] = 0
+    storage: Storage = Storage()
+
+
+class Config(Section, frozen=True, kw_only=True):
+    master_host: str = "127.0.0.1"
+    # None: DEFAULT_PORT, or any free port when that one is taken.
+    master_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    # How long a worker may stay silent before its URLs go to others.
+    lease_s: Annotated[float, Meta(ge=1, le=3600)] = 30
+    # The loader always sets this, to an absolute path.
+    state_dir: str = ""
+    # The loopback port on which `pdtbf run` serves the practice shop.
+    serve_practice_shop: Annotated[int, Meta(ge=1, le=65535)] | None = None
+    fetch: Fetch = Fetch()
+    politeness: Politeness = Politeness()
+    scope: Scope = Scope()
+    dedup: Dedup = Dedup()
+    tasks: Annotated[tuple[Task, ...], Meta(min_length=1, max_length=1000)]

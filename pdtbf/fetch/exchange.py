@@ -1,0 +1,50 @@
+"""One HTTP request and its reply, and the interface of the engines that carry them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pdtbf.reasons import Reason
+
+
+@dataclass(slots=True)
+class Reply:
+    """A whole reply or, when `fault` is set, the reason that there is none."""
+
+    status: int = 0
+    # Names in lower case, values decoded as Latin-1 so that no byte is lost. Set-Cookie is kept apart.
+    headers: dict[str, str] = field(default_factory=dict)
+    set_cookies: list[str] = field(default_factory=list)
+    # With its Content-Encoding undone.
+    body: bytes = b""
+    fault: Reason | None = None
+    # The fault in words, with no secret in it.
+    detail: str = ""
+    # A flaw that a browser forgives too, as a name to count it under, such as "gzip_trailer_cut".
+    flaw: str | None = None
+
+
+@dataclass(slots=True)
+class Call:
+    """One request. Redirects, cookies and robots.txt are the caller's business."""
+
+    url: str
+    on_reply: Callable[[Reply], None]
+    method: str = "GET"
+    body: bytes | None = None
+    # Sent beside the engine's User-Agent, Accept and Accept-Encoding, or instead of them.
+    headers: dict[str, str] | None = None
+    # Given the Content-Type of a 2xx reply. False stops the download, with Reason.UNUSABLE_TYPE.
+    wants_type: Callable[[str], bool] | None = None
+    # Keep this many decoded bytes and drop the rest with no fault, as robots.txt is read.
+    cut_at_bytes: int | None = None
+
+
+class Engine(Protocol):
+    def start(self, call: Call) -> None:
+        """Begins a call. Its `on_reply` runs exactly once, later, from the reactor, and may start others."""
+
+    def abort_all(self) -> None:
+        """Ends every call now, without running its `on_reply`. The engine stays usable."""
+
+    def close(self) -> None: ...

@@ -1,0 +1,44 @@
+"""Why a URL was skipped or failed, or a record dropped. The values are stored and shown, so they are fixed."""
+
+from enum import StrEnum
+
+
+class Reason(StrEnum):
+    # Skipped: left alone on purpose.
+    OUT_OF_SCOPE = "out_of_scope"
+    NOT_ALLOWED = "not_allowed"
+    DENIED = "denied"
+    TOO_DEEP = "too_deep"
+    ROBOTS = "robots_txt"
+    PRIVATE_ADDRESS = "private_address"
+    BAD_URL = "bad_url"
+    NOT_HTTP = "not_http"
+    URL_TOO_LONG = "url_too_long"
+    REPEATING_PATH = "repeating_path"
+    TOO_MANY_LINKS = "too_many_links"
+    FOLLOW_FILTER = "follow_filter"
+    UNUSABLE_TYPE = "unusable_type"
+
+    # Failed: wanted, but not obtained.
+    HTTP_STATUS = "http_status"
+    DNS = "dns"
+    CONNECT = "connect"
+    PROXY = "proxy"
+    TLS = "tls"
+    TIMEOUT = "timeout"
+    BAD_REPLY = "bad_reply"
+    INCOMPLETE = "incomplete_body"
+    BAD_ENCODING = "bad_content_encoding"
+    TOO_LARGE = "body_too_large"
+    TOO_MANY_REDIRECTS = "too_many_redirects"
+    BAD_REDIRECT = "bad_redirect"
+    ROBOTS_UNREACHABLE = "robots_txt_unreachable"
+    RULE_ERROR = "rule_error"
+    RULE_TIMEOUT = "rule_timeout"
+    CRASHED_WORKER = "crashed_worker"
+
+
+# Faults that another attempt may not meet again.
+TRANSIENT = frozenset(
+    {Reason.DNS, Reason.CONNECT, Reason.PROXY, Reason.TIMEOUT, Reason.BAD_REPLY, Reason.INCOMPLETE}
+)
