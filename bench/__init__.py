@@ -1,0 +1,1 @@
+"""Times pdtbf and other crawlers on the same jobs. Run it with `make bench`."""
