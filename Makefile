@@ -1,0 +1,62 @@
+# Each target does its own set-up, and needs only make and Python 3.11 or later.
+#
+#   make run           crawl the practice shop (config.yaml)
+#   make test          run the tests
+#   make test-install  install from a wheel and from git, then crawl; needs the package index
+#   make lint          check style and types
+#   make bench         compare with other crawlers; needs nginx
+#
+# ARGS goes to the target's command, as in `make run ARGS=--fresh`. PYTHON picks the interpreter.
+
+PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: run test test-install lint bench mongod
+
+run: .venv/runtime.stamp
+	$(BIN)/pdtbf run $(ARGS)
+	@echo 'To crawl from the start again: make run ARGS=--fresh'
+
+test: .venv/dev.stamp mongod
+	$(BIN)/python -m pytest -n 2 $(ARGS)
+
+test-install: .venv/dev.stamp
+	$(BIN)/python -m pytest -m install tests/crawl/test_install.py $(ARGS)
+
+lint: .venv/dev.stamp
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy --strict pdtbf
+
+bench: .venv/runtime.stamp
+	$(BIN)/python -m bench $(ARGS)
+
+# pip is the last thing `venv` makes, so an environment that was left half made is made again.
+$(BIN)/pip:
+	@for python in $(PYTHON); do \
+	  if "$$python" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null; then \
+	    echo "$$python -m venv .venv"; exec "$$python" -m venv .venv; \
+	  fi; \
+	done; \
+	echo 'pdtbf needs Python 3.11 or later, and found none among: $(PYTHON)' >&2; \
+	echo 'Install one, or give its path: make $(MAKECMDGOALS) PYTHON=/path/to/python3' >&2; \
+	exit 1
+
+.venv/runtime.stamp: setup.cfg | $(BIN)/pip
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/dev.stamp: setup.cfg | $(BIN)/pip
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/runtime.stamp
+
+# Without a mongod the MongoDB tests are skipped. That will do on a laptop, but not in CI.
+mongod:
+	@if ! command -v mongod >/dev/null && [ ! -x .tools/mongodb/bin/mongod ] \
+	    && command -v micromamba >/dev/null; then \
+	  echo 'Installing MongoDB in .tools/mongodb for the tests'; \
+	  micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/mongodb" --channel conda-forge mongodb \
+	    || { echo 'MongoDB could not be installed. To run its tests, put a mongod on PATH.' >&2; \
+	         [ -z "$$CI" ]; }; \
+	fi
