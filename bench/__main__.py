@@ -36,7 +36,7 @@ def main() -> None:
         print(f"\n{workload}: {job.description}; {job.per_host} requests in flight\n")
         print(report.table(costs, len(job.truth)))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    print(f"\nMedians of {options.runs} runs on {cores} cores shared with the server.")
+    print(f"\nRuns of each: {options.runs} (medians shown). Cores, shared with the server: {cores}.")
     print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}.\n")
     print("\n".join(f"- {setup}" for setup in setups))
 
