@@ -1,0 +1,179 @@
+"""Checks that span several keys, and the canonical form of paths, hosts and start URLs."""
+
+import os
+import re
+from collections.abc import Container
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pdtbf.config.redact import redact_uri
+from pdtbf.config.schema import Config, Fetch, HostLimits, Politeness, Scope, StartUrl, Storage, Task
+from pdtbf.config.suggest import suggest
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.urls import host_of, normalize
+
+_HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
+_BARE_HOST = re.compile(
+    r"(?:(localhost|[\d.]{7,}|\[[\da-f:]+\])|[^\s/:@.]+(?:\.[^\s/:@.]+)+)(?::\d+)?(?:[/?#]|$)"
+)
+
+
+def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]) -> Config:
+    """`written` holds the keys that the user gave, as opposed to defaults."""
+    _check_task_ids(config.tasks)
+    if not any(task.start_urls for task in config.tasks):
+        raise ConfigError("no task has anywhere to start; give one of them start_urls", ("tasks",))
+    return replace(
+        config,
+        state_dir=_absolute(config.state_dir, folder) if config.state_dir else str(folder / ".pdtbf" / name),
+        fetch=_fetch(config.fetch, folder),
+        politeness=_politeness(config.politeness),
+        scope=_scope(config.scope),
+        tasks=tuple(_task(task, ("tasks", index), written) for index, task in enumerate(config.tasks)),
+    )
+
+
+def _absolute(path: str, folder: Path) -> str:
+    return os.path.normpath(folder / os.path.expanduser(path))
+
+
+def _fetch(fetch: Fetch, folder: Path) -> Fetch:
+    ca_file = _absolute(fetch.ca_file, folder) if fetch.ca_file else None
+    if ca_file and not os.path.isfile(ca_file):
+        raise ConfigError(
+            f"there is no file {ca_file}; name a PEM file, relative to the config's folder",
+            ("fetch", "ca_file"),
+        )
+    return replace(
+        fetch,
+        ca_file=ca_file,
+        user_agent=_header_value(fetch.user_agent, ("fetch", "user_agent")),
+        headers=_headers(fetch.headers, ("fetch", "headers")),
+    )
+
+
+def _headers(headers: dict[str, str], key: KeyPath) -> dict[str, str]:
+    for name in headers:
+        if not _HEADER_NAME.fullmatch(name):
+            raise ConfigError("is not a header name; use letters, digits and '-'", (*key, name))
+    return {name: _header_value(value, (*key, name)) for name, value in headers.items()}
+
+
+def _header_value(value: str, key: KeyPath) -> str:
+    value = value.strip()
+    if re.search(r"[\x00-\x08\x0a-\x1f\x7f]", value):
+        raise ConfigError("a header cannot hold a line break or control character; put it on one line", key)
+    return value
+
+
+def _politeness(politeness: Politeness) -> Politeness:
+    hosts: dict[str, HostLimits] = {}
+    for written, limits in politeness.hosts.items():
+        key = ("politeness", "hosts", written)
+        host = _host(written, key)
+        if host in hosts:
+            raise ConfigError(f"{host} is listed twice; limits go by host name, so merge the two", key)
+        hosts[host] = limits
+    return replace(politeness, hosts=hosts)
+
+
+def _scope(scope: Scope) -> Scope:
+    for name, patterns in (("allow", scope.allow), ("deny", scope.deny)):
+        for index, pattern in enumerate(patterns):
+            try:
+                re.compile(pattern)
+            except (re.error, OverflowError, RecursionError) as exc:
+                raise ConfigError(
+                    f"{pattern!r} is not a regular expression ({exc}); "
+                    "write .* for any text, and a backslash before a literal ? ( [ or +",
+                    ("scope", name, index),
+                ) from exc
+    hosts = (_host(host, ("scope", "hosts", index)) for index, host in enumerate(scope.hosts))
+    return replace(scope, hosts=tuple(dict.fromkeys(hosts)))
+
+
+def _host(written: str, key: KeyPath) -> str:
+    text = re.sub(r"(?i)^https?://", "", written.strip())
+    if text == "*":
+        return text
+    wildcard = "*." if text.startswith("*.") else ""
+    text = text.removeprefix(wildcard)
+    if re.fullmatch(r"[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*", text):
+        text = f"[{text}]"
+    url = None if "://" in text.partition("?")[0] else normalize(f"http://{text}")
+    if url is None or re.search(r"^\.|[*,;]", host := host_of(url)):
+        raise ConfigError(
+            f"{redact_uri(written)!r} is not a host; write one per entry, as shop.example, "
+            "'*.shop.example' for its subdomains, or '*' for any",
+            key,
+        )
+    return wildcard + host
+
+
+def _check_task_ids(tasks: tuple[Task, ...]) -> None:
+    positions: dict[str, int] = {}
+    for index, task in enumerate(tasks):
+        key = ("tasks", index, "task_id")
+        if not task.task_id.strip() or not task.task_id.isprintable():
+            raise ConfigError("is empty or has a control character; use a short name or a number", key)
+        if (first := positions.setdefault(task.task_id, index)) != index:
+            raise ConfigError(f"{task.task_id!r} is already the id of tasks[{first}]; rename one", key)
+    for index, task in enumerate(tasks):
+        for position, follow in enumerate(task.follow):
+            if follow.task is not None and follow.task not in positions:
+                raise ConfigError(
+                    f"unknown task {follow.task!r}; {suggest(follow.task, positions)}",
+                    ("tasks", index, "follow", position, "task"),
+                )
+
+
+def _task(task: Task, key: KeyPath, written: Container[KeyPath]) -> Task:
+    _check_storage(task.storage, (*key, "storage"), written)
+    return replace(
+        task,
+        start_urls=tuple(_start(start, (*key, "start_urls", n)) for n, start in enumerate(task.start_urls)),
+        follow=tuple(
+            replace(follow, headers=_headers(follow.headers, (*key, "follow", n, "headers")))
+            for n, follow in enumerate(task.follow)
+        ),
+    )
+
+
+def _start(start: str | StartUrl, key: KeyPath) -> str | StartUrl:
+    if isinstance(start, str):
+        return _start_url(start, key)
+    return replace(
+        start, url=_start_url(start.url, (*key, "url")), headers=_headers(start.headers, (*key, "headers"))
+    )
+
+
+def _start_url(written: str, key: KeyPath) -> str:
+    url = written.strip()
+    if re.search(r"\shttps?://", url):
+        raise ConfigError("found several URLs in one value; put each on its own line, after '- '", key)
+    if bare := _BARE_HOST.match(url):
+        # Certificates are seldom issued for an address or for localhost.
+        url = ("http://" if bare[1] else "https://") + url
+    if normalize(url) is None:
+        raise ConfigError(
+            f"{redact_uri(written)[:200]!r} is not an http(s) URL; write it as https://shop.example/path", key
+        )
+    return url
+
+
+def _check_storage(storage: Storage, key: KeyPath, written: Container[KeyPath]) -> None:
+    if storage.target != "mongodb":
+        for name in ("uri", "db", "table"):
+            if (*key, name) in written and getattr(storage, name) is not None:
+                raise ConfigError(
+                    f"only MongoDB uses this, but the target is {storage.target}; "
+                    "add 'target: mongodb', or remove it",
+                    (*key, name),
+                )
+        return
+    for name, meaning in (("db", "database"), ("table", "collection")):
+        if not getattr(storage, name):
+            raise ConfigError(f"target mongodb needs {name!r}; add the name of the {meaning}", key)
+    if not storage.uri.startswith(("mongodb://", "mongodb+srv://")):
+        raise ConfigError("is not a MongoDB URI; start it with mongodb:// or mongodb+srv://", (*key, "uri"))
