@@ -26,6 +26,7 @@ class Reason(StrEnum):
     PROXY = "proxy"
     TLS = "tls"
     TIMEOUT = "timeout"
+    BAD_REQUEST = "bad_request"
     BAD_REPLY = "bad_reply"
     INCOMPLETE = "incomplete_body"
     BAD_ENCODING = "bad_content_encoding"
