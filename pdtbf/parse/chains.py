@@ -1,0 +1,109 @@
+"""A task's parse rules, sorted by priority and cut into chains that each end in records."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pdtbf.config.schema import FieldRule, Task
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.parse.document import RESERVED_FIELDS, Record, RuleError
+from pdtbf.parse.fields import Field, is_empty
+from pdtbf.parse.outbox import Outbox
+from pdtbf.parse.page import Page
+from pdtbf.parse.steps import Picker, compile_step
+
+if TYPE_CHECKING:
+    from pdtbf.parse.modules import UserModule
+
+
+class CompiledRule:
+    def __init__(self, task: Task, index: int, key: KeyPath, is_last: bool, folder: Path) -> None:
+        self.spec = rule = task.parse[index]
+        self._label = f"task {task.task_id!r}, parse rule {index + 1} ({rule.module_name or rule.type})"
+        self._step = compile_step(rule, key)
+        self._itself = self._step.picker(None, True, key)
+        self.module: UserModule | None = None
+        self.fields: list[tuple[str, Picker, Field]] = []
+        if rule.type == "module":
+            from pdtbf.parse.modules import UserModule
+
+            self.module = UserModule(rule, folder, key)
+        elif rule.module_name is not None:
+            raise ConfigError("`module_name` needs `type: module`", (*key, "module_name"))
+        elif rule.content is not None:
+            self._compile_content(rule.content, (*key, "content"))
+        elif is_last:
+            self.fields.append(("value", self._itself, Field(FieldRule(), rule, key)))
+        self.emits = bool(self.fields or self.module)
+
+    def _compile_content(self, content: dict[str, str | int | FieldRule], key: KeyPath) -> None:
+        if not content:
+            raise ConfigError(
+                "`content` is empty; name some fields, or leave it out to narrow the input", key
+            )
+        for name, value in content.items():
+            at = (*key, name)
+            if name in RESERVED_FIELDS:
+                raise ConfigError(f"the crawler sets {name} itself; give this field another name", at)
+            spec = value if isinstance(value, FieldRule) else FieldRule(select=value)
+            field = Field(spec, self.spec, at)
+            picker = self._step.picker(
+                spec.select, field.first_only, (*at, "select") if spec is value else at
+            )
+            self.fields.append((name, picker, field))
+
+    def run(self, inputs: list[Any], page: Page, outbox: Outbox) -> list[Any]:
+        """Records if this rule emits, or else the next rule's inputs."""
+        try:
+            if self.module and self.spec.pattern is None:
+                return self.module.run(inputs, page, outbox)
+            matches = [match for value in inputs for match in self._step.matches(value)]
+            if self.module:
+                return self.module.run(matches, page, outbox)
+            if self.fields:
+                return self._records(matches, page, outbox)
+            return [item for match in matches for item in self._itself(match)]
+        except (Exception, SystemExit) as exc:
+            where = self.module.line_of(exc) if self.module else ""
+            raise RuleError(f"{self._label}{where}: {type(exc).__name__}: {exc}") from exc
+
+    def _records(self, matches: list[Any], page: Page, outbox: Outbox) -> list[Record]:
+        records = []
+        for match in matches:
+            record = {}
+            for name, pick, field in self.fields:
+                record[name] = value = field.value(pick(match), page)
+                if field.required and is_empty(value) and is_empty(outbox.carry.get(name)):
+                    outbox.result.count("missing_required")
+                    break
+            else:
+                records.append(record)
+        return records
+
+
+class Chain:
+    """Rules that narrow the page, then the one that emits."""
+
+    def __init__(self, rules: list[CompiledRule]) -> None:
+        self.rules = rules
+        self.store = rules[-1].spec.store
+        self.starts_on_markup = rules[0].spec.type in ("css", "xpath")
+        # A chain with no pattern gives one record even on a page past the end of a listing.
+        self.can_be_empty = any(rule.spec.pattern is not None or rule.module for rule in rules)
+
+    def run(self, page: Page, outbox: Outbox) -> list[Record]:
+        values: list[Any] = [page]
+        for rule in self.rules:
+            values = rule.run(values, page, outbox)
+        return values
+
+
+def compile_chains(task: Task, folder: Path, key: KeyPath) -> list[Chain]:
+    order = sorted(range(len(task.parse)), key=lambda index: task.parse[index].priority)
+    chains: list[Chain] = []
+    rules: list[CompiledRule] = []
+    for index in order:
+        rules.append(CompiledRule(task, index, (*key, "parse", index), index == order[-1], folder))
+        if rules[-1].emits:
+            chains.append(Chain(rules))
+            rules = []
+    return chains

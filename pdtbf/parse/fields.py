@@ -1,0 +1,126 @@
+"""Turns the raw values that a field selected into its value: remove, regex, json, then as."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from pdtbf.config.schema import FieldRule, Rule
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.parse.charsets import encode_query
+from pdtbf.parse.element import CODE_TAGS, Element, Pruned
+from pdtbf.parse.json_values import as_string, compile_query
+from pdtbf.parse.numbers import number_reader
+from pdtbf.parse.page import Page, json_of, markup_of
+from pdtbf.parse.readable import readable_text
+from pdtbf.parse.selectors import compile_regex, compile_selector, matched_text
+from pdtbf.urls import normalize
+
+_NAMES_SCRIPT = re.compile(r"\bscript\b")
+
+
+def is_empty(value: Any) -> bool:
+    return value is None or value == "" or value == []
+
+
+class Field:
+    def __init__(self, spec: FieldRule, rule: Rule, key: KeyPath) -> None:
+        numeric = spec.as_ in ("int", "float", "price")
+        if spec.decimal and not numeric:
+            raise ConfigError("`decimal` needs `as: price`, `as: float` or `as: int`", (*key, "decimal"))
+        language = "xpath" if rule.type == "xpath" else "css"
+        self._remove = (
+            None if spec.remove is None else compile_selector(language, spec.remove, (*key, "remove"))
+        )
+        self._regex = None if spec.regex is None else compile_regex(spec.regex, (*key, "regex"))
+        self._json = None if spec.json is None else compile_query(spec.json, (*key, "json"))
+        self._number = number_reader(spec.as_, spec.decimal) if spec.as_ and numeric else None
+        self._as = spec.as_
+        self._all = spec.all
+        self._default = spec.default
+        self._from_json = rule.type == "json"
+        # What a selector gives as a string is already text; a string from JSON or page source may be HTML.
+        self._strings_are_markup = rule.type in ("json", "regular")
+        self._keeps_json = (self._from_json and not self._regex and not self._remove) or bool(self._json)
+        # In code, line ends matter to a regex, and spaces inside strings to JSON.
+        self._verbatim = bool(
+            self._json or self._strings_are_markup or _NAMES_SCRIPT.search(f"{rule.pattern} {spec.select}")
+        )
+        self._plain = not (self._remove or self._regex or self._json or self._as or self._all)
+        self.required = spec.required
+        # Whether raw values after the first are of no use.
+        self.first_only = not (self._all or self._regex or self._json)
+
+    def value(self, raws: list[Any], page: Page) -> Any:
+        value: Any = None
+        if self._plain:
+            if raws:
+                value = raws[0].text() if isinstance(raws[0], Element) else raws[0]
+                if isinstance(value, str) and not self._from_json:
+                    value = " ".join(value.split())
+        elif self._all:
+            converted = (self._convert(item, page) for raw in raws for item in self._refine(raw))
+            value = [item for item in converted if item is not None]
+        else:
+            value = self._convert(next((item for raw in raws for item in self._refine(raw)), None), page)
+        return self._default if self._default is not None and is_empty(value) else value
+
+    def _refine(self, raw: Any) -> Iterator[Any]:
+        """What is left of one raw value after remove, regex and json: nothing, or any number of values."""
+        if self._from_json and isinstance(raw, list) and not self._json and (self._all or self._regex):
+            for item in raw:
+                if item is not None:
+                    yield from self._refine(item)
+            return
+        if self._strings_are_markup and isinstance(raw, str):
+            whole_text = self._as == "text" and not self._regex and not self._json
+            raw = markup_of(raw) if self._remove or whole_text else raw
+        if isinstance(raw, Element):
+            raw = self._render(raw)
+        elif self._regex and isinstance(raw, str) and not self._verbatim:
+            raw = " ".join(raw.split())
+        for item in map(matched_text, self._regex.finditer(as_string(raw))) if self._regex else (raw,):
+            if self._json and item is not None:
+                data = json_of(item)
+                item = None if data is None else self._json(data)
+            if self._all and isinstance(item, list):
+                yield from item
+            elif item is not None:
+                yield item
+
+    def _render(self, element: Element) -> str:
+        if self._remove:
+            element = self._remove.adopt(element)
+            removed = {item.identity for item in self._remove.select(element) if isinstance(item, Element)}
+            element = Pruned(element, removed) if removed else element
+        if not self._json:
+            if self._as == "html":
+                return element.html()
+            if self._as == "text":
+                return readable_text(element)
+            if self._as == "url" and not self._regex and (links := element.links()):
+                return links[0]
+        text = element.text()
+        return text if self._verbatim or element.tag in CODE_TAGS else " ".join(text.split())
+
+    def _convert(self, value: Any, page: Page) -> Any:
+        if self._as and isinstance(value, list):
+            return [self._convert(item, page) for item in value]
+        if self._number:
+            return self._number(value)
+        if not isinstance(value, str):
+            return None if self._as == "url" else value
+        if self._as == "url":
+            return _absolute(value, page)
+        if self._as == "text" and self._json and (element := markup_of(value)):
+            return readable_text(element)
+        return value if self._as or self._keeps_json else " ".join(value.split())
+
+
+def _absolute(href: str, page: Page) -> str | None:
+    if not href.strip():
+        return None
+    url = normalize(encode_query(href, page.encoding), page.base)
+    if url is None or "#" not in href:
+        return url
+    # A stored link keeps its fragment, though a request does not.
+    return f"{url}#{href.partition('#')[2].strip()}"

@@ -1,0 +1,93 @@
+"""A task's `follow` entries: from a page and its records to requests."""
+
+from typing import Any
+
+from pdtbf.config.schema import Follow, RequestShape
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.parse.document import Record
+from pdtbf.parse.outbox import Outbox, encode_carry
+from pdtbf.parse.page import Page
+from pdtbf.parse.selectors import Selector, compile_regex, compile_selector
+from pdtbf.parse.shapes import build_request, check_shape
+from pdtbf.parse.templates import fill, fill_header, fill_url, names_in
+from pdtbf.request import PLAIN, Options
+
+_SOURCES = ("field", "css", "xpath", "url")
+
+
+class FollowEntry:
+    def __init__(self, spec: Follow, own_task: str, key: KeyPath) -> None:
+        given = [name for name in _SOURCES if getattr(spec, name) is not None]
+        if len(given) != 1:
+            raise ConfigError(
+                "a follow entry takes its URLs from exactly one of field, css, xpath and url; "
+                f"this has {' and '.join(given) or 'none'}",
+                (*key, *given[1:2]),
+            )
+        if spec.url is not None and (spec.url.count("{") != spec.url.count("}") or "{}" in spec.url):
+            raise ConfigError(f"{spec.url!r} has a stray brace; write a field as {{name}}", (*key, "url"))
+        check_shape(spec, key)
+        self.spec = spec
+        self.task = own_task if spec.task is None else spec.task
+        self._selector: Selector | None = None
+        if given[0] in ("css", "xpath"):
+            self._selector = compile_selector(given[0], getattr(spec, given[0]), (*key, given[0]))
+        self._allow = [compile_regex(text, (*key, "allow", i)) for i, text in enumerate(spec.allow)]
+        self._deny = [compile_regex(text, (*key, "deny", i)) for i, text in enumerate(spec.deny)]
+        self._shaped = bool(spec.method or spec.headers or spec.json is not None or spec.form is not None)
+        self._placeholders = names_in([spec.url, spec.json, spec.form, spec.headers])
+        self._wanted = [*self._placeholders, *spec.carry]
+
+    def run(self, page: Page, records: list[Record], outbox: Outbox) -> None:
+        """`records` have the page's carry merged in."""
+        spec = self.spec
+        # A name that a record lacks comes from the first record that has it: a heading, say, beside items.
+        shared = {name: _first_value(name, records, outbox.carry) for name in self._wanted}
+        if self._selector:
+            if (root := page.root) is not None:
+                self._request(self._selector.links(root), shared, outbox)
+        elif spec.field is not None:
+            if self._wanted:
+                for record in records:
+                    self._request(_hrefs(record.get(spec.field)), shared | record, outbox)
+            else:
+                hrefs = [href for record in records for href in _hrefs(record.get(spec.field))]
+                self._request(hrefs, shared, outbox)
+        elif spec.url is not None:
+            holders = [record for record in records if any(name in record for name in self._placeholders)]
+            for record in holders or [{}]:
+                values = shared | record
+                if self._can_fill(values):
+                    self._request([fill_url(spec.url, values)], values, outbox)
+
+    def _can_fill(self, values: Record) -> bool:
+        return all(values[name] is not None for name in self._placeholders)
+
+    def _request(self, hrefs: list[str], values: Record, outbox: Outbox) -> None:
+        if not hrefs or (self._placeholders and not self._can_fill(values)):
+            return
+        spec = self.spec
+        urls = outbox.resolve(self.task, hrefs)
+        carry = outbox.carry
+        if spec.carry:
+            carry = carry | {name: values[name] for name in spec.carry if values[name] is not None}
+        if self._shaped:
+            shape = RequestShape(
+                method=spec.method,
+                json=fill(spec.json, values),
+                form=fill(spec.form, values),
+                headers={name: fill_header(value, values) for name, value in spec.headers.items()},
+            )
+            urls, options = build_request(urls, shape, encode_carry(carry))
+        else:
+            options = Options(carry=encode_carry(carry)) if carry else PLAIN
+        outbox.add(self.task, urls, options, self._allow, self._deny)
+
+
+def _first_value(name: str, records: list[Record], carry: Record) -> Any:
+    return next((record[name] for record in records if record.get(name) is not None), carry.get(name))
+
+
+def _hrefs(value: Any) -> list[str]:
+    items = value if isinstance(value, list) else (value,)
+    return [str(item) for item in items if type(item) is int or (isinstance(item, str) and item.strip())]

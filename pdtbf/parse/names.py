@@ -1,0 +1,64 @@
+"""Checks that every field named in `follow` and `key` is one that the task's records can have."""
+
+from collections.abc import Iterator
+from difflib import get_close_matches
+
+from pdtbf.config.schema import Config, Task
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.parse.templates import names_in
+
+
+def check_field_names(config: Config) -> None:
+    # A module can make any field, and carry it to any task.
+    if any(rule.type == "module" for task in config.tasks for rule in task.parse):
+        return
+    carried = _carried_fields(config)
+    for index, task in enumerate(config.tasks):
+        if not task.parse:  # Its records can only come from outside clients, with any fields.
+            continue
+        fields = sorted(_own_fields(task) | carried[task.task_id])
+        for name, key in _uses(task):
+            if name not in fields:
+                nearest = get_close_matches(name, fields, n=1)
+                hint = f"did you mean {nearest[0]!r}?" if nearest else f"it has: {', '.join(fields)}"
+                raise ConfigError(
+                    f"no rule or carry gives task {task.task_id!r} a field {name!r}; {hint}",
+                    ("tasks", index, *key),
+                )
+
+
+def _own_fields(task: Task) -> set[str]:
+    fields = {name for rule in task.parse for name in rule.content or ()}
+    if task.parse and sorted(task.parse, key=lambda rule: rule.priority)[-1].content is None:
+        fields.add("value")
+    return fields
+
+
+def _carried_fields(config: Config) -> dict[str, set[str]]:
+    """What can reach each task. A name carried round a loop must still start in some rule."""
+    tasks = {task.task_id: task for task in config.tasks}
+    carried: dict[str, set[str]] = {task_id: set() for task_id in tasks}
+    pending = list(tasks)
+    while pending:
+        task = tasks[pending.pop()]
+        for entry in task.follow:
+            target = task.task_id if entry.task is None else entry.task
+            added = set(entry.carry) & _own_fields(task) if task.parse else set(entry.carry)
+            passed = carried[task.task_id] | added
+            if target in carried and not passed <= carried[target]:
+                carried[target] |= passed
+                pending.append(target)
+    return carried
+
+
+def _uses(task: Task) -> Iterator[tuple[str, KeyPath]]:
+    for index, name in enumerate(task.key):
+        yield name, ("key", index)
+    for index, entry in enumerate(task.follow):
+        if entry.field is not None:
+            yield entry.field, ("follow", index, "field")
+        for position, name in enumerate(entry.carry):
+            yield name, ("follow", index, "carry", position)
+        for part in ("url", "json", "form", "headers"):
+            for name in names_in(getattr(entry, part)):
+                yield name, ("follow", index, part)

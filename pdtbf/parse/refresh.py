@@ -1,0 +1,63 @@
+"""Tells a meta refresh that is a redirect from one that a reader would not notice."""
+
+import re
+from typing import Any
+
+from pdtbf.parse.charsets import encode_query
+from pdtbf.parse.element import Element
+from pdtbf.parse.media import Kind
+from pdtbf.parse.page import Page
+from pdtbf.urls import normalize
+
+MAX_DELAY_S = 5
+# More script than this may hold the page's data.
+_MAX_STUB_SCRIPT_CHARS = 1000
+
+_CONTENT = re.compile(
+    r"\s*(?:0*(\d{1,9})|(?=\.))[\d.]*+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S | re.A
+)
+
+
+def refresh_target(page: Page) -> str | None:
+    if page.kind is not Kind.HTML:
+        return None
+    target = _target(page.attributes_of("meta", b"refresh"), page)
+    if target is None:
+        return None
+    from selectolax.lexbor import LexborHTMLParser
+
+    # With scripting on, whatever is inside <noscript> is mere text.
+    scripted = LexborHTMLParser(page.utf8, scripting=True)
+    outside_noscript = _target([meta.attributes for meta in scripted.tags("meta")], page)
+    return outside_noscript or (target if page.root and _is_stub(page.root) else None)
+
+
+def _target(metas: list[dict[str, Any]], page: Page) -> str | None:
+    for meta in metas:
+        if (meta.get("http-equiv") or "").strip().lower() != "refresh":
+            continue
+        content = _CONTENT.match(meta.get("content") or "")
+        if content is None or int(content[1] or 0) > MAX_DELAY_S:
+            continue
+        href = content[2]
+        if href.startswith(("'", '"')):
+            href = href[1:].partition(href[0])[0]
+        url = normalize(encode_query(href, page.encoding), page.base) if href.strip() else None
+        if url is not None and url != page.url:
+            return url
+    return None
+
+
+def _is_stub(root: Element) -> bool:
+    script_chars = 0
+    in_script = False
+    for item, opening in root.walk({"noscript", "title", "style"}):
+        if isinstance(item, Element):
+            if item.tag in ("a", "img", "form"):
+                return False
+            in_script = opening and item.tag == "script"
+        elif in_script:
+            script_chars += len(item)
+        elif item.strip():
+            return False
+    return script_chars <= _MAX_STUB_SCRIPT_CHARS

@@ -1,0 +1,190 @@
+"""A config's rules, compiled once and run on every page."""
+
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from frostwork.encoding import resolve_label
+
+from pdtbf.config.schema import Config, StartUrl, Task
+from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.parse.chains import compile_chains
+from pdtbf.parse.document import Document, Extraction, Record, RuleError
+from pdtbf.parse.fields import is_empty
+from pdtbf.parse.follow import FollowEntry
+from pdtbf.parse.links import LinkResolver
+from pdtbf.parse.media import Kind, read_content_type
+from pdtbf.parse.names import check_field_names
+from pdtbf.parse.outbox import Outbox
+from pdtbf.parse.page import Page
+from pdtbf.parse.paginate import PREVIOUS_PAGE, Paginator, digest_of
+from pdtbf.parse.refresh import refresh_target
+from pdtbf.parse.shapes import build_request, check_shape
+from pdtbf.request import PLAIN, Links, Options
+from pdtbf.urls import normalize
+
+
+class _TaskRules:
+    def __init__(self, task: Task, folder: Path, key: KeyPath) -> None:
+        if task.encoding is not None and resolve_label(task.encoding) in (None, "replacement"):
+            raise ConfigError(
+                f"browsers know no encoding {task.encoding!r}; use a label such as utf-8, gbk or windows-1252",
+                (*key, "encoding"),
+            )
+        self.task_id = task.task_id
+        self.encoding = task.encoding
+        self.chains = compile_chains(task, folder, key)
+        self.follows = [
+            FollowEntry(entry, task.task_id, (*key, "follow", index))
+            for index, entry in enumerate(task.follow)
+        ]
+        self.paginator = Paginator(task.paginate, (*key, "paginate")) if task.paginate else None
+        self.starts = _start_links(task, key)
+        self.modules = [rule.module for chain in self.chains for rule in chain.rules if rule.module]
+        # The chains whose records tell whether a listing goes on.
+        self.listings = [chain for chain in self.chains if chain.can_be_empty] or self.chains
+        self.needs_tree = any(chain.starts_on_markup for chain in self.chains) or any(
+            entry.css or entry.xpath for entry in task.follow
+        )
+        self.kinds = {Kind.HTML, Kind.XML, Kind.UNLABELLED}
+        if not self.needs_tree or not all(chain.starts_on_markup for chain in self.chains):
+            self.kinds |= {Kind.JSON, Kind.TEXT}
+        if self.modules:
+            self.kinds = set(Kind)
+
+
+class Rules:
+    """Raises ConfigError for whatever is wrong with a rule and can be known without a page."""
+
+    def __init__(self, config: Config, folder: Path) -> None:
+        self._tasks = {
+            task.task_id: _TaskRules(task, folder, ("tasks", index))
+            for index, task in enumerate(config.tasks)
+        }
+        check_field_names(config)
+        self._resolver = LinkResolver()
+        self._paginators = {name: task.paginator for name, task in self._tasks.items() if task.paginator}
+        self.module_digests = {
+            module.name: module.digest for task in self._tasks.values() for module in task.modules
+        }
+
+    def start_links(self, task_id: str) -> list[Links]:
+        starts = [links._replace(urls=list(links.urls)) for links in self._tasks[task_id].starts]
+        return self._at_first_pages(starts, None)
+
+    def wants_type(self, task_id: str, content_type: str) -> bool:
+        """Whether a reply of this type is worth downloading. HTML always is: it may redirect."""
+        return read_content_type(content_type)[0] in self._tasks[task_id].kinds
+
+    def extract(self, task_id: str, document: Document) -> Extraction:
+        """Raises RuleError if a rule fails on this page."""
+        task = self._tasks[task_id]
+        page = Page(document, task.encoding)
+        if task.needs_tree:
+            _ = page.root  # Finding a refresh in the tree is far cheaper than in the source.
+        if target := refresh_target(page):
+            return Extraction(refresh=target)
+        outbox, previous = self._open(task_id, page, document.options)
+        if page.kind not in task.kinds:
+            return outbox.result
+        records: list[Record] = []
+        listed: list[Record] = []
+        for chain in task.chains:
+            own = chain.run(page, outbox)
+            if task.paginator and chain in task.listings:
+                listed += own
+            merged = _with_carry(own, outbox.carry)
+            records += merged
+            if chain.store:
+                outbox.result.records += merged
+        return self._follow(task, page, document.options, outbox, records, listed, previous)
+
+    def follow_records(self, task_id: str, url: str, options: Options, records: list[Record]) -> Extraction:
+        """Like `extract`, for records that an outside client took from a page that it did not send."""
+        task = self._tasks[task_id]
+        page = Page(Document(url, b"", "text/plain", options))
+        outbox, previous = self._open(task_id, page, options)
+        merged = _with_carry(records, outbox.carry)
+        if not task.chains or any(chain.store for chain in task.chains):
+            outbox.result.records += merged
+        return self._follow(task, page, options, outbox, merged, records, previous)
+
+    def _open(self, task_id: str, page: Page, options: Options) -> tuple[Outbox, str | None]:
+        """The page's outbox, and the digest of the page before it in a listing."""
+        carry: Record = msgspec.json.decode(options.carry) if options.carry else {}
+        previous = carry.pop(PREVIOUS_PAGE, None)
+        return Outbox(page, task_id, self._tasks, carry, self._resolver), previous
+
+    def _follow(
+        self,
+        task: _TaskRules,
+        page: Page,
+        options: Options,
+        outbox: Outbox,
+        records: list[Record],
+        listed: list[Record],
+        previous: str | None,
+    ) -> Extraction:
+        result = outbox.result
+        for index, entry in enumerate(task.follows):
+            try:
+                entry.run(page, records, outbox)
+            except Exception as exc:
+                label = f"task {task.task_id!r}, follow entry {index + 1}"
+                raise RuleError(f"{label}: {type(exc).__name__}: {exc}") from exc
+        if self._paginators:
+            result.links = self._at_first_pages(result.links, task.task_id)
+        if task.paginator is None:
+            return result
+        items: list[Any] = [record for record in listed if not all(map(is_empty, record.values()))]
+        if not items and (task.modules or not task.chains):  # Such a task may list nothing but links.
+            items = [(links.urls, links.options and links.options.body) for links in result.links]
+        if not items:
+            return result
+        digest = digest_of(items)
+        if digest != previous:
+            result.links.append(
+                task.paginator.next_page(task.task_id, page.url, options, outbox.carry, digest)
+            )
+            return result
+        result.count("repeated_page")
+        # After a redirect this is the earlier page itself, whose stored records these will replace.
+        if not task.paginator.was_redirected(page.url, options):
+            result.records = []
+        return result
+
+    def _at_first_pages(self, batches: list[Links], own_task: str | None) -> list[Links]:
+        result: list[Links] = []
+        for links in batches:
+            paginator = None if links.task == own_task else self._paginators.get(links.task)
+            result += paginator.first_pages(links) if paginator else (links,)
+        return result
+
+
+def _with_carry(records: list[Record], carry: Record) -> list[Record]:
+    if not carry:
+        return records
+    return [
+        record | {name: value for name, value in carry.items() if is_empty(record.get(name))}
+        for record in records
+    ]
+
+
+def _start_links(task: Task, key: KeyPath) -> list[Links]:
+    result: list[Links] = []
+    for index, start in enumerate(task.start_urls):
+        at = (*key, "start_urls", index)
+        written = start.url if isinstance(start, StartUrl) else start
+        url = normalize(written)
+        if url is None:
+            raise ConfigError(f"{written!r} is not a valid URL; write it in full, as https://host/path", at)
+        urls, options = [url], PLAIN
+        if isinstance(start, StartUrl):
+            check_shape(start, at)
+            urls, options = build_request(urls, start, None)
+        shared = None if options == PLAIN else options
+        if result and result[-1].options == shared:
+            result[-1].urls.extend(urls)
+        else:
+            result.append(Links(task.task_id, urls, shared))
+    return result

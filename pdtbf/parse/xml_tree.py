@@ -1,0 +1,92 @@
+"""lxml's elements: those of an XML reply, and those of an HTML page's mirror."""
+
+import re
+from html.entities import html5
+from typing import TYPE_CHECKING
+
+from lxml import etree
+
+from pdtbf.parse.element import Element
+
+if TYPE_CHECKING:
+    from pdtbf.parse.html_tree import HtmlTree
+
+_PARSER = etree.XMLParser(
+    encoding="utf-8", recover=True, huge_tree=True, resolve_entities=False, no_network=True, collect_ids=False
+)
+_DOCTYPE = re.compile(rb"<!DOCTYPE[^\[>]*+(?:\[.*?\]\s*)?>", re.S)
+_FIRST_TAG = re.compile(rb"<[^!?]")
+_FOREIGN_ENTITY = re.compile(
+    rb"<!\[CDATA\[.*?(?:\]\]>|\Z)|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[\da-fA-F]+);)(\w+;)?", re.S
+)
+
+
+class XmlElement(Element):
+    __slots__ = ("element", "is_page", "tree")
+
+    def __init__(self, element: etree._Element, tree: "HtmlTree | None", is_page: bool = False) -> None:
+        self.element = element
+        # The HTML page that this element mirrors, if any.
+        self.tree = tree
+        self.is_page = is_page
+
+    @property
+    def tag(self) -> str:
+        return self.element.tag.rpartition("}")[2]
+
+    @property
+    def identity(self) -> etree._Element:
+        return self.element
+
+    def attributes(self) -> dict[str, str]:
+        return {str(name): str(value) for name, value in self.element.items()}
+
+    def children(self) -> list[Element | str]:
+        found: list[Element | str] = [self.element.text] if self.element.text else []
+        for child in self.element:
+            if isinstance(child.tag, str):
+                found.append(XmlElement(child, self.tree))
+            if child.tail:
+                found.append(child.tail)
+        return found
+
+    def text(self) -> str:
+        element = self.element
+        if len(element) == 0:
+            return element.text or ""
+        if next(element.iterdescendants("script", "style"), None) is not None:
+            return super().text()
+        return etree.tostring(element, method="text", encoding="unicode", with_tail=False)
+
+    def html(self) -> str:
+        if self.tree is None:
+            return etree.tostring(self.element, encoding="unicode", with_tail=False)
+        return self.tree.mirror.node_of(self.element).html or ""
+
+
+def parse_xml(utf8: bytes) -> XmlElement | None:
+    """Reads what it can of a document. Default namespaces are dropped, so that `//entry` finds Atom's."""
+    first_tag = _FIRST_TAG.search(utf8)
+    if first_tag is None:
+        return None
+    doctype = _DOCTYPE.search(utf8) if b"<!DOCTYPE" in utf8[: first_tag.start()] else None
+    # Without its DOCTYPE a document defines no entity that could be expanded.
+    source = _FOREIGN_ENTITY.sub(_spell_out, utf8[doctype.end() if doctype else first_tag.start() :])
+    try:
+        root: etree._Element | None = etree.fromstring(source, _PARSER)
+    except etree.XMLSyntaxError:
+        return None
+    if root is None:
+        return None
+    for element in root.iter("*"):
+        if element.prefix is None and element.tag.startswith("{"):
+            element.tag = element.tag.rpartition("}")[2]
+    return XmlElement(root, None, is_page=True)
+
+
+def _spell_out(match: re.Match[bytes]) -> bytes:
+    """Feeds use HTML's entities and bare ampersands, either of which would cost the text around them."""
+    if match[0].startswith(b"<"):
+        return match[0]
+    known = html5.get(match[1].decode()) if match[1] else None
+    return b"".join(b"&#%d;" % ord(char) for char in known) if known else b"&amp;" + match[0][1:]
