@@ -1,0 +1,262 @@
+"""The MongoDB sink.
+
+A new page costs its share of one unordered insert and one index probe. Everything else is for replays, which
+show themselves as duplicate ids or as a hit of that probe. Each step can be repeated, so a write that was cut
+short anywhere is completed by writing the same pages again.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+from bson import DBRef
+from pymongo import DeleteMany, MongoClient, UpdateOne
+from pymongo.collection import Collection
+from pymongo.errors import BulkWriteError, OperationFailure, PyMongoError
+
+from pdtbf.config.redact import redact_uri
+from pdtbf.config.schema import Task
+from pdtbf.errors import PdtbfError
+from pdtbf.store.mongo_client import (
+    AUTHENTICATION_FAILED,
+    UNAUTHORIZED,
+    Document,
+    check_reachable,
+    collection_of,
+    connect,
+    describe,
+    explain_failure,
+)
+from pdtbf.store.records import META_FIELDS, is_positional, positional_id, timestamp
+from pdtbf.store.sink import PageRecords, Refusal, SinkUnavailable
+
+__all__ = ["MongoSink", "check_reachable", "read_records"]
+
+# A batch is decoded and sent this much at a time, in whole pages. The driver splits a larger page by bytes.
+_CHUNK_BYTES = 8 * 2**20
+_CHUNK_PAGES = 10_000
+
+_DUPLICATE_KEY = 11000
+# Faults of one document. Any other may pass, and taking it for a refusal would lose a record.
+_REFUSALS = frozenset(
+    {
+        _DUPLICATE_KEY,
+        121,  # The collection's validator.
+        *(2, 14, 15, 22),  # A bad value, type, depth or encoding.
+        *(52, 55, 56, 57),  # Field names, before MongoDB 5.0.
+        *(10334, 17419, 17420),  # Too large.
+        *(61, 66),  # Its shard key is missing or has changed.
+        *(
+            171,
+            201,
+            13026,
+            13027,
+            13068,
+            16746,
+            16755,
+            16766,
+            17261,
+            17262,
+            17280,
+        ),  # An index cannot hold it.
+    }
+)
+# Faults of a whole command that waiting will not mend: an illegal operation or name, a view, a name that
+# differs from an existing database's only in case.
+_HOPELESS = frozenset({20, 73, 166, 13297})
+
+_decode = msgspec.json.Decoder(Document).decode
+
+
+class MongoSink:
+    """Stores the records of those of `tasks` whose target is MongoDB. Use it from one thread."""
+
+    def __init__(self, tasks: Sequence[Task]) -> None:
+        self._tasks = {task.task_id: task for task in tasks if task.storage.target == "mongodb"}
+        self._clients: dict[str, MongoClient[Document]] = {}
+        self._collections: dict[str, Collection[Document]] = {}
+        try:
+            for task_id, task in self._tasks.items():
+                if (uri := task.storage.uri) not in self._clients:
+                    self._clients[uri] = connect(uri)
+                self._collections[task_id] = collection_of(self._clients[uri], task.storage)
+        except PdtbfError:
+            self.close()
+            raise
+
+    def write(self, pages: list[PageRecords]) -> list[Refusal]:
+        """Returns (record id, message) for each record that the server refused; the rest are journaled."""
+        by_task: dict[str, list[PageRecords]] = {}
+        for page in pages:
+            by_task.setdefault(page.task, []).append(page)
+        refused: list[Refusal] = []
+        for task_id, task_pages in by_task.items():
+            try:
+                for chunk in _chunks(task_pages):
+                    refused += _write(self._collections[task_id], chunk)
+            except PyMongoError as exc:
+                raise _translate(exc, self._tasks[task_id]) from None
+        return refused
+
+    def close(self) -> None:
+        while self._clients:
+            self._clients.popitem()[1].close()
+
+
+def read_records(task: Task) -> Iterator[Document]:
+    """The task's records, as the JSON data that was stored."""
+    with connect(task.storage.uri) as client:
+        try:
+            for stored in collection_of(client, task.storage).find({"_task": task.task_id}):
+                record: Document = msgspec.to_builtins(stored, enc_hook=_from_bson)
+                # MongoDB moves _id to the front.
+                record.update({name: record.pop(name) for name in META_FIELDS if name in record})
+                yield record
+        except PyMongoError as exc:
+            raise explain_failure(exc, task) from None
+
+
+def _from_bson(value: object) -> object:
+    # The driver takes any object with "$ref" and "$id" for a reference, and has its own 64-bit integer.
+    if isinstance(value, DBRef):
+        return dict(value.as_doc())
+    return int(value) if isinstance(value, int) else str(value)
+
+
+def _translate(error: PyMongoError, task: Task) -> PdtbfError:
+    storage = task.storage
+    code = error.code if isinstance(error, OperationFailure) else None
+    if code in (UNAUTHORIZED, AUTHENTICATION_FAILED):
+        return explain_failure(error, task)
+    where, cause = f"MongoDB at {redact_uri(storage.uri)}", describe(error, storage.uri)
+    if code in _HOPELESS:
+        return PdtbfError(
+            f"{where} cannot write to {storage.db}.{storage.table} ({cause}); choose another db or table"
+        )
+    return SinkUnavailable(f"{where} is not confirming writes ({cause})")
+
+
+def _chunks(pages: list[PageRecords]) -> Iterator[list[PageRecords]]:
+    """No chunk holds a page twice, so two fetches of one page meet as they would in separate writes."""
+    chunk: dict[bytes, PageRecords] = {}
+    size = 0
+    for page in pages:
+        if size >= _CHUNK_BYTES or len(chunk) >= _CHUNK_PAGES or page.page_key in chunk:
+            yield list(chunk.values())
+            chunk, size = {}, 0
+        chunk[page.page_key] = page
+        for record in page.records:
+            size += len(record.data)
+    yield list(chunk.values())
+
+
+@dataclass(slots=True)
+class _Fetch:
+    """What one fetch of a page says about the positional records that the page should have."""
+
+    page_key: bytes
+    count: int
+    fetched_at: str | None
+
+
+def _write(collection: Collection[Document], pages: list[PageRecords]) -> list[Refusal]:
+    documents: list[Document] = []
+    fetches: dict[str, _Fetch] = {}
+    for page in pages:
+        count = 0
+        for record in page.records:
+            documents.append(_decode(record.data))
+            count += is_positional(record.id)
+        if page.records:
+            fetched_at = documents[-1]["_fetched_at"]
+        else:
+            fetched_at = None if page.fetched_at is None else timestamp(page.fetched_at)
+        fetches[positional_id(page.page_key, count)] = _Fetch(page.page_key, count, fetched_at)
+
+    refused, existing = _insert(collection, documents)
+    if existing:
+        refused += _replace(collection, existing)
+        _withdraw_if_outdated(collection, existing)
+    found = collection.find({"_id": {"$in": list(fetches)}}, {"_id": True})
+    _remove_surplus(collection, [fetches[document["_id"]] for document in found])
+    return refused
+
+
+def _insert(
+    collection: Collection[Document], documents: list[Document]
+) -> tuple[list[Refusal], list[Document]]:
+    """Returns the refusals, and the documents that collided with one already there."""
+    errors = _document_errors(lambda: collection.insert_many(documents, ordered=False)) if documents else []
+    return (
+        [_refusal(documents, error) for error in errors if error["code"] != _DUPLICATE_KEY],
+        [documents[error["index"]] for error in errors if error["code"] == _DUPLICATE_KEY],
+    )
+
+
+def _replace(collection: Collection[Document], documents: list[Document]) -> list[Refusal]:
+    """A document that collided in a unique index of the user's collides again here, and is refused."""
+    updates = []
+    for document in documents:
+        # The server compares and replaces in one step. $literal keeps "$" and "." in keys and values as data.
+        stored_is_newer = {"$gt": ["$_fetched_at", document["_fetched_at"]]}
+        newest = {"$cond": [stored_is_newer, "$$ROOT", {"$literal": document}]}
+        updates.append(UpdateOne({"_id": document["_id"]}, [{"$replaceWith": newest}], upsert=True))
+    errors = _document_errors(lambda: collection.bulk_write(updates, ordered=False))
+    return [_refusal(documents, error) for error in errors]
+
+
+def _withdraw_if_outdated(collection: Collection[Document], existing: list[Document]) -> None:
+    """A late write of an old, longer version of a page has just added records that the page no longer has."""
+    ours = {
+        document["_id"]: document["_fetched_at"]
+        for document in existing
+        if document["_id"].endswith(positional_id(b"", 0))
+    }
+    if not ours:
+        return
+    outdated = [
+        _Fetch(bytes.fromhex(first["_id"].partition("-")[0]), 0, ours[first["_id"]])
+        for first in collection.find({"_id": {"$in": list(ours)}}, {"_fetched_at": True})
+        if first["_fetched_at"] > ours[first["_id"]]
+    ]
+    _remove_surplus(collection, outdated)
+
+
+def _remove_surplus(collection: Collection[Document], fetches: list[_Fetch]) -> None:
+    deletes = []
+    for fetch in fetches:
+        first = positional_id(fetch.page_key, fetch.count)
+        not_newer = {} if fetch.fetched_at is None else {"_fetched_at": {"$lte": fetch.fetched_at}}
+        # The first surplus record goes last: while it is there, a retry's probe finds the unfinished job.
+        # "." is the character after the "-" in the page's ids.
+        deletes.append(DeleteMany({"_id": {"$gt": first, "$lt": fetch.page_key.hex() + "."}, **not_newer}))
+        deletes.append(DeleteMany({"_id": first, **not_newer}))
+    if deletes:
+        try:
+            collection.bulk_write(deletes, ordered=True)
+        except BulkWriteError as exc:
+            raise _failure([*exc.details["writeErrors"], *exc.details["writeConcernErrors"]][0]) from None
+
+
+def _document_errors(send: Callable[[], object]) -> list[Document]:
+    """Runs an unordered write. Raises unless all that went wrong is the fault of single documents."""
+    try:
+        send()
+    except BulkWriteError as exc:
+        errors: list[Document] = exc.details["writeErrors"]
+        others = [error for error in errors if error["code"] not in _REFUSALS]
+        if others := others + exc.details["writeConcernErrors"]:
+            raise _failure(others[0]) from None
+        return errors
+    return []
+
+
+def _failure(error: dict[str, Any]) -> OperationFailure:
+    return OperationFailure(error.get("errmsg") or f"error {error.get('code')}", error.get("code"))
+
+
+def _refusal(documents: list[Document], error: Document) -> Refusal:
+    document = documents[error["index"]]
+    cause = error.get("errmsg") or f"error {error['code']}"
+    return document["_id"], f"MongoDB refused a record of {document['_url']}: {cause[:300]}"

@@ -1,0 +1,123 @@
+"""Connecting to MongoDB, and saying why that failed without giving away the password."""
+
+import re
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+from urllib.parse import unquote
+
+import pymongo
+from pymongo import MongoClient, ReadPreference, WriteConcern
+from pymongo.collection import Collection
+from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
+
+from pdtbf.config.redact import redact_uri
+from pdtbf.config.schema import Storage, Task
+from pdtbf.errors import PdtbfError
+
+Document = dict[str, Any]
+
+UNAUTHORIZED = 13
+AUTHENTICATION_FAILED = 18
+_CHECK_S = 2.5
+# Defaults for options that the URI leaves out. Without the last, a vanished server would block for hours.
+_TIMEOUTS_MS = {"serverSelectionTimeoutMS": 5000, "connectTimeoutMS": 5000, "socketTimeoutMS": 120_000}
+_MAX_DB_NAME_BYTES = 63
+_MAX_NAMESPACE_BYTES = 255
+
+
+def connect(uri: str, **options: Any) -> MongoClient[Document]:
+    for name, timeout_ms in _TIMEOUTS_MS.items():
+        if f"{name.lower()}=" not in uri.lower():
+            options.setdefault(name, timeout_ms)
+    try:
+        return MongoClient(uri, **options)
+    except (PyMongoError, ValueError, OSError, UserWarning) as exc:
+        if isinstance(exc, ConfigurationError) and "DNS" in str(exc):
+            cause = describe(exc, uri)
+        elif isinstance(exc, OSError):
+            cause = f"a file that it names cannot be used: {exc.strerror}"
+        else:
+            # The driver's message may quote whatever piece of a password it took for a port or an option.
+            cause = "it is malformed" if redact_uri(uri) != uri else describe(exc, uri)
+        raise PdtbfError(
+            f"cannot use the MongoDB URI {redact_uri(uri)}: {cause}. Write storage.uri as "
+            "mongodb://user:password@host:port/?option=value, and percent-encode any :/?#@% in the password"
+        ) from None
+
+
+def collection_of(client: MongoClient[Document], storage: Storage) -> Collection[Document]:
+    """Keeps the URI's `w`, except 0, and always waits for the journal."""
+    db, table = storage.db or "", storage.table or ""
+    if not db or re.search(r'[/\\. "$\0]', db) or len(db.encode()) > _MAX_DB_NAME_BYTES:
+        raise PdtbfError(
+            f"MongoDB does not allow a database named {db!r}; "
+            f'give storage.db at most {_MAX_DB_NAME_BYTES} bytes, with no space and none of /\\."$'
+        )
+    if (
+        re.search(r"^$|^\.|\.$|\.\.|[$\0]|^system\.", table)
+        or len(f"{db}.{table}".encode()) > _MAX_NAMESPACE_BYTES
+    ):
+        raise PdtbfError(
+            f"MongoDB does not allow a collection named {table!r}; give storage.table a name with no $, "
+            f"stray dot or 'system.' prefix, of at most {_MAX_NAMESPACE_BYTES} bytes together with storage.db"
+        )
+    asked: Document = client.write_concern.document
+    concern = WriteConcern(w=asked.get("w") or None, wtimeout=asked.get("wtimeout"), j=True)
+    return client[db].get_collection(table, write_concern=concern, read_preference=ReadPreference.PRIMARY)
+
+
+def describe(error: Exception, uri: str) -> str:
+    """The driver's message, less its dump of the topology and the reply."""
+    text = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0]
+    if credentials := re.match(r"[^/]*//[^:]*:(.{4,})@", uri):
+        text = text.replace(credentials[1], "***").replace(unquote(credentials[1]), "***")
+    return text[:300].rstrip(".")
+
+
+def explain_failure(error: PyMongoError, task: Task) -> PdtbfError:
+    storage = task.storage
+    code = error.code if isinstance(error, OperationFailure) else None
+    if code == AUTHENTICATION_FAILED:
+        problem = "refused the login"
+        remedy = "Check the user, the password and authSource in storage.uri"
+    elif code == UNAUTHORIZED:
+        problem = f"denied access to {storage.db}.{storage.table}"
+        remedy = f"Put a user with the readWrite role on {storage.db} in storage.uri"
+    else:
+        problem = "cannot be reached"
+        remedy = "Start it, or correct storage.uri"
+    return PdtbfError(
+        f"task {task.task_id!r}: MongoDB at {redact_uri(storage.uri)} {problem} "
+        f"({describe(error, storage.uri)}). {remedy}"
+    )
+
+
+def check_reachable(task: Task) -> None:
+    """Raises PdtbfError unless the task's collection can be read. Safe to call before a fork."""
+    timeout_ms = int(_CHECK_S * 1000)
+    with _no_thread_left(), warnings.catch_warnings():
+        # The driver only warns of a misspelt option, and then ignores it.
+        warnings.filterwarnings("error", category=UserWarning, module="pymongo")
+        warnings.filterwarnings("error", "Unknown option", UserWarning)
+        with connect(task.storage.uri, connectTimeoutMS=timeout_ms, serverMonitoringMode="poll") as client:
+            collection = collection_of(client, task.storage)
+            try:
+                with pymongo.timeout(_CHECK_S):
+                    collection.find_one({"_id": ""})
+            except PyMongoError as exc:
+                raise explain_failure(exc, task) from None
+
+
+@contextmanager
+def _no_thread_left() -> Iterator[None]:
+    """Closing a client only asks its threads to stop."""
+    before = set(threading.enumerate())
+    try:
+        yield
+    finally:
+        for thread in set(threading.enumerate()) - before:
+            if thread.name.startswith("pymongo"):
+                thread.join(_CHECK_S)
