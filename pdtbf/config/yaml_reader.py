@@ -14,6 +14,7 @@ _HASH_WORD = re.compile(r"[ \t]*#[^\s#]")
 _STANDARD_TAG = re.compile(r"tag:yaml\.org,2002:(str|int|float|bool|null|map|seq)")
 _QUOTE = "put the whole value in single quotes"
 _HINTS = (
+    (r"^\s*```", "remove the ``` lines that were copied with the config"),
     (r"^ *\t|^ *-\t", "YAML does not allow tabs for indentation; use spaces"),
     (r"[\u00a0\u3000]", "this line has a non-breaking or wide space; type a plain one"),
     (r"：", "this line has a full-width colon; type ': ' after a key"),
@@ -71,6 +72,9 @@ def _syntax_error(error: yaml.MarkedYAMLError, lines: list[str]) -> YamlError:
     # An unclosed quote or bracket, or a key with no colon, is only noticed further down.
     suspects = [found] if "block" in context or "plain" in context else [began, found]
     problem = f"not valid YAML ({error.problem})"
+    # A key that a look-alike space or colon has turned into text is only noticed at the next key.
+    if found and re.match(r"[\s-]*\w+(:[\u00a0\u3000]|：)", lines[found - 1]):
+        suspects.insert(0, found - 1)
     for index in suspects:
         for pattern, hint in _HINTS:
             if re.search(pattern, lines[index]):
@@ -166,8 +170,8 @@ class _Reader:
                 # A block starts below its key, and the key's line is the one to look at.
                 own[key.value] = Node(item.value, key.place, item.plain, item.cut_at_hash, item.bare_template)
         node = Node(merged | own, self._flag or _line(start))
-        if start.flow_style and len(own) == 1:
-            node.bare_template = self._text.startswith(f"{{{next(iter(own))}}}", start.start_mark.index)
+        if start.flow_style and len(own) == 1 and ":" not in (name := next(iter(own))):
+            node.bare_template = self._text.startswith(f"{{{name}}}", start.start_mark.index)
         return node
 
 

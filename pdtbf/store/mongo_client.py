@@ -1,10 +1,8 @@
 """Connecting to MongoDB, and saying why that failed without giving away the password."""
 
+import os
 import re
-import threading
 import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 from urllib.parse import unquote
 
@@ -71,13 +69,13 @@ def collection_of(client: MongoClient[Document], storage: Storage) -> Collection
 
 def describe(error: Exception, uri: str) -> str:
     """The driver's message, less its dump of the topology and the reply."""
-    text = re.split(r" \(configured timeouts|, Timeout: |, full error: ", str(error))[0]
+    text = re.split(r" \(configured timeouts|, Timeout: |, full error: | to execute command ", str(error))[0]
     if credentials := re.match(r"[^/]*//[^:]*:(.{4,})@", uri):
         text = text.replace(credentials[1], "***").replace(unquote(credentials[1]), "***")
     return text[:300].rstrip(".")
 
 
-def explain_failure(error: PyMongoError, task: Task) -> PdtbfError:
+def explain_failure(error: Exception, task: Task) -> PdtbfError:
     storage = task.storage
     code = error.code if isinstance(error, OperationFailure) else None
     if code == AUTHENTICATION_FAILED:
@@ -96,28 +94,41 @@ def explain_failure(error: PyMongoError, task: Task) -> PdtbfError:
 
 
 def check_reachable(task: Task) -> None:
-    """Raises PdtbfError unless the task's collection can be read. Safe to call before a fork."""
-    timeout_ms = int(_CHECK_S * 1000)
-    with _no_thread_left(), warnings.catch_warnings():
-        # The driver only warns of a misspelt option, and then ignores it.
-        warnings.filterwarnings("error", category=UserWarning, module="pymongo")
-        warnings.filterwarnings("error", "Unknown option", UserWarning)
-        with connect(task.storage.uri, connectTimeoutMS=timeout_ms, serverMonitoringMode="poll") as client:
-            collection = collection_of(client, task.storage)
-            try:
-                with pymongo.timeout(_CHECK_S):
-                    collection.find_one({"_id": ""})
-            except PyMongoError as exc:
-                raise explain_failure(exc, task) from None
+    """Raises PdtbfError unless the task's collection can be read. Leaves no thread or socket behind.
+
+    The driver's threads outlive a closed client by half a second. Rather than add that to every start, or
+    let the supervisor fork beside them, the check runs in a child process and they end with it.
+    """
+    read_end, write_end = os.pipe()
+    with open(read_end, "rb") as answer:
+        with open(write_end, "wb") as report:
+            pid = os.fork()
+            if pid == 0:
+                status = 1
+                try:
+                    report.write(_problem_reaching(task).encode(errors="replace"))
+                    report.flush()
+                    status = 0
+                finally:
+                    os._exit(status)
+        try:
+            problem = answer.read().decode()
+        finally:
+            _, status = os.waitpid(pid, 0)
+    if problem or status:
+        raise PdtbfError(problem or f"the check of MongoDB at {redact_uri(task.storage.uri)} died; try again")
 
 
-@contextmanager
-def _no_thread_left() -> Iterator[None]:
-    """Closing a client only asks its threads to stop."""
-    before = set(threading.enumerate())
+def _problem_reaching(task: Task) -> str:
+    # The driver only warns of a misspelt option, and then ignores it.
+    warnings.filterwarnings("error", category=UserWarning, module="pymongo")
+    warnings.filterwarnings("error", "Unknown option", UserWarning)
     try:
-        yield
-    finally:
-        for thread in set(threading.enumerate()) - before:
-            if thread.name.startswith("pymongo"):
-                thread.join(_CHECK_S)
+        collection = collection_of(connect(task.storage.uri, connectTimeoutMS=_CHECK_S * 1000), task.storage)
+        with pymongo.timeout(_CHECK_S):
+            collection.find_one({"_id": ""})
+    except PdtbfError as exc:
+        return str(exc)
+    except Exception as exc:  # No exception can leave the child.
+        return str(explain_failure(exc, task))
+    return ""
