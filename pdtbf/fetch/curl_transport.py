@@ -23,6 +23,8 @@ _STOP_WRITING = 0
 _HEAD_END = re.compile(r"\n\r?\n")
 _FOLD = re.compile(r"\r?\n[ \t]+")
 
+# Codes that pycurl has no name for.
+_E_WEIRD_SERVER_REPLY = 8
 _E_PROXY = 97
 _FAULTS = {
     pycurl.E_URL_MALFORMAT: Reason.BAD_URL,
@@ -114,7 +116,7 @@ class _Handle:
         if fault is Reason.TIMEOUT and transfer.spare_addresses and not curl.getinfo(pycurl.REQUEST_SIZE):
             return Reason.CONNECT, "no answer"
         if fault is None:
-            is_cut = download.head is not None and code != pycurl.E_WEIRD_SERVER_REPLY
+            is_cut = download.head is not None and code != _E_WEIRD_SERVER_REPLY
             fault = Reason.INCOMPLETE if is_cut else Reason.BAD_REPLY
         return fault, message or f"libcurl error {code}"
 

@@ -142,7 +142,7 @@ class HttpxTransport:
         except BaseException:
             await slot.aclose()
             raise
-        if not is_reusable:
+        if not is_reusable or _has_surplus_bytes(slot):
             await slot.aclose()
             return
         self._idle.setdefault(way, []).append(slot)
@@ -226,6 +226,16 @@ async def _download(response: httpx.Response, transfer: Transfer) -> bool:
         return True
     finally:
         await response.aclose()
+
+
+def _has_surplus_bytes(slot: httpx.AsyncHTTPTransport) -> bool:
+    """Whether bytes followed the body. httpx would read them as the next reply, and has no public test."""
+    for connection in slot._pool.connections:
+        while inner := getattr(connection, "_connection", None):
+            connection = inner
+        if (parser := getattr(connection, "_h11_state", None)) and parser.trailing_data[0]:
+            return True
+    return False
 
 
 def _classify(exc: Exception, transfer: Transfer) -> tuple[Reason, str]:

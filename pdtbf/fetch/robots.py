@@ -66,19 +66,24 @@ class Robots:
     def _read_groups(self, body: bytes, names: list[str]) -> dict[str, _Group]:
         groups: dict[str, _Group] = {}
         current: dict[str, _Group] = {}
-        has_rules = False
+        # A Crawl-delay does not end a group, but is meant only for the agents named just above it.
+        just_named: dict[str, _Group] = {}
+        has_rules = has_delay = False
         for kind, value in _records(body):
             if kind == "agent":
+                if has_rules or has_delay:
+                    just_named, has_delay = {}, False
                 if has_rules:
                     current, has_rules = {}, False
                 token = _AGENT.match(value)
                 if token and (name := token[0].decode().lower()) in names:
-                    current[name] = groups.setdefault(name, _Group())
+                    current[name] = just_named[name] = groups.setdefault(name, _Group())
             elif kind == "sitemap":
                 if value:
                     self.sitemaps.append(value.decode("utf-8", "replace"))
             elif kind == "delay":
-                for group in current.values():
+                has_delay = True
+                for group in just_named.values():
                     group.delay_s = _seconds(value, default=group.delay_s)
             else:
                 has_rules = True
