@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pdtbf.config.schema import FieldRule, Task
+from pdtbf.config.schema import FieldRule, Rule, Task
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.parse.document import RESERVED_FIELDS, Record, RuleError
 from pdtbf.parse.fields import Field, is_empty
@@ -21,17 +21,13 @@ class CompiledRule:
         self._label = f"task {task.task_id!r}, parse rule {index + 1} ({rule.module_name or rule.type})"
         self._step = compile_step(rule, key)
         self._itself = self._step.picker(None, True, key)
-        self.module: UserModule | None = None
+        self.module = _load_module(rule, folder, key) if rule.type == "module" else None
         self.fields: list[tuple[str, Picker, Field]] = []
-        if rule.type == "module":
-            from pdtbf.parse.modules import UserModule
-
-            self.module = UserModule(rule, folder, key)
-        elif rule.module_name is not None:
+        if rule.module_name is not None and not self.module:
             raise ConfigError("`module_name` needs `type: module`", (*key, "module_name"))
-        elif rule.content is not None:
+        if rule.content is not None:
             self._compile_content(rule.content, (*key, "content"))
-        elif is_last:
+        elif is_last and not self.module:
             self.fields.append(("value", self._itself, Field(FieldRule(), rule, key)))
         self.emits = bool(self.fields or self.module)
 
@@ -78,6 +74,12 @@ class CompiledRule:
             else:
                 records.append(record)
         return records
+
+
+def _load_module(rule: Rule, folder: Path, key: KeyPath) -> "UserModule":
+    from pdtbf.parse.modules import UserModule
+
+    return UserModule(rule, folder, key)
 
 
 class Chain:

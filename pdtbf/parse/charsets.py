@@ -31,16 +31,20 @@ def to_utf8(body: bytes, kind: Kind, label: str | None, url: str) -> tuple[bytes
     if name is None and kind is Kind.JSON:
         name = UTF8
     if name is None and kind is not Kind.TEXT:
-        name = whatwg.declared_encoding(body)
-    if name is None:
-        name = whatwg.autodetect_encoding(body, url=url)
-        if name == UTF8:
-            return body, name
-        name = _loose_hint(body) or name
-    # The detector's first act is a vectorised UTF-8 check, ten times as fast as decoding.
-    if name == UTF8 and (body.isascii() or whatwg.autodetect_encoding(body) == UTF8):
-        return body, name
+        # The space keeps frostwork 0.2 from panicking on a body that ends in "<meta".
+        name = whatwg.declared_encoding(body + b" ")
+    if name in (None, UTF8) and _is_utf8(body):
+        return body, UTF8
+    name = name or _loose_hint(body) or whatwg.autodetect_encoding(body, url=url)
     return whatwg.decode(body, name).encode(), name
+
+
+def _is_utf8(body: bytes) -> bool:
+    """The detector starts with a vectorised check, ten times as fast as decoding."""
+    if body.isascii():
+        return True
+    # It forgives a last character that is cut short, unless something follows.
+    return whatwg.autodetect_encoding(body if body[-1] < 0x80 else body + b" ") == UTF8
 
 
 def _loose_hint(body: bytes) -> str | None:

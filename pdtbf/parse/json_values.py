@@ -80,7 +80,7 @@ def _jmespath(source: str, key: KeyPath) -> Query:
         expression = jmespath.compile(source)
     except JMESPathError as exc:
         raise ConfigError(
-            f'{source!r} is not valid JMESPath; names beyond A-Z, 0-9 and _ need double quotes, as in "og:title"',
+            f'{source!r} is not valid JMESPath; put a name with punctuation in quotes, as in "og:title"',
             key,
         ) from exc
     nodes: list[Any] = [expression.parsed]

@@ -16,7 +16,8 @@ _PARSER = etree.HTMLParser(encoding="utf-8", huge_tree=True, collect_ids=False)
 _NEW_VOID_TAGS = ("source", "track", "wbr", "embed", "keygen", "bgsound")
 _RAW_TEXT_TAGS = "script|style|xmp|iframe|noembed|noframes"
 _NEW_VOID = re.compile(
-    rf"<(?:!--.*?-->|({_RAW_TEXT_TAGS})[ >].*?</\1>|({'|'.join(_NEW_VOID_TAGS)})(?: (?:[^\">]|\"[^\"]*\")*+)?>)",
+    rf"<(?:!--.*?-->|({_RAW_TEXT_TAGS})[ >].*?</\1>"
+    rf"|({'|'.join(_NEW_VOID_TAGS)})(?: (?:[^\">]|\"[^\"]*\")*+)?>)",
     re.S,
 )
 _NOT_XML_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
@@ -61,7 +62,7 @@ def reparse(parser: LexborHTMLParser) -> etree._Element | None:
     if any(map(parser.tags, _NEW_VOID_TAGS)):
         source = _NEW_VOID.sub(lambda tag: f"{tag[0]}</{tag[2]}>" if tag[2] else tag[0], source)
     root: etree._Element | None = etree.fromstring(source.encode(), _PARSER)
-    if root is None or len(_PARSER.error_log):  # type: ignore[attr-defined]
+    if root is None or len(_PARSER.error_log):
         return None
     # A template's content is not part of the DOM.
     for template in list(root.iter("template")):

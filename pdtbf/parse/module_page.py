@@ -134,7 +134,7 @@ class ModulePage:
         headers: dict[str, str] | None = None,
         carry: Record | None = None,
     ) -> Request:
-        """Yield the result to queue it. A `url` of None, from a selector that found nothing, queues nothing."""
+        """Yield the result to queue it. A `url` of None, as from an empty selection, queues nothing."""
         if url is not None and not isinstance(url, str):
             raise TypeError(f"the URL must be a string, not {type(url).__name__}; call .get() on a selection")
         shape = RequestShape(method=method, json=json, form=form, headers=headers or {})

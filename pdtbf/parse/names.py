@@ -1,9 +1,9 @@
 """Checks that every field named in `follow` and `key` is one that the task's records can have."""
 
 from collections.abc import Iterator
-from difflib import get_close_matches
 
 from pdtbf.config.schema import Config, Task
+from pdtbf.config.suggest import suggest
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.parse.templates import names_in
 
@@ -19,10 +19,8 @@ def check_field_names(config: Config) -> None:
         fields = sorted(_own_fields(task) | carried[task.task_id])
         for name, key in _uses(task):
             if name not in fields:
-                nearest = get_close_matches(name, fields, n=1)
-                hint = f"did you mean {nearest[0]!r}?" if nearest else f"it has: {', '.join(fields)}"
                 raise ConfigError(
-                    f"no rule or carry gives task {task.task_id!r} a field {name!r}; {hint}",
+                    f"no rule or carry gives task {task.task_id!r} a field {name!r}; {suggest(name, fields)}",
                     ("tasks", index, *key),
                 )
 

@@ -7,7 +7,8 @@ from decimal import Decimal
 
 # A space or an apostrophe continues a number only before a group of exactly three digits.
 _NUMBER = re.compile(
-    r"((?<!\w)[-−])?((?:\d|(?<![\w.,])[.,](?=\d))(?:\d|[.,](?=\d)|[ '’](?=\d{3}(?!\d)))*+)([eE][-+]?\d{1,3}(?!\w))?"
+    r"((?<!\w)[-−])?((?:\d|(?<![\w.,])[.,](?=\d))(?:\d|[.,](?=\d)|[ '’](?=\d{3}(?!\d)))*+)"
+    r"([eE][-+]?\d{1,3}(?!\w))?"
 )
 _NOT_DIGIT = re.compile(r"\D")
 _MAX_DIGITS = 400

@@ -28,7 +28,7 @@ class _TaskRules:
     def __init__(self, task: Task, folder: Path, key: KeyPath) -> None:
         if task.encoding is not None and resolve_label(task.encoding) in (None, "replacement"):
             raise ConfigError(
-                f"browsers know no encoding {task.encoding!r}; use a label such as utf-8, gbk or windows-1252",
+                f"browsers know no encoding {task.encoding!r}; use a label such as utf-8 or gbk",
                 (*key, "encoding"),
             )
         self.task_id = task.task_id

@@ -1,4 +1,4 @@
-"""`{name}` in a follow entry's URL, body and headers. Other braces are text, and `{{name}}` gives `{name}`."""
+"""`{name}` in a follow entry's URL, body and headers. Other braces are text; `{{name}}` gives `{name}`."""
 
 import re
 from collections.abc import Callable, Mapping
