@@ -4,6 +4,7 @@ import math
 import os
 import re
 import select
+from functools import lru_cache
 from time import monotonic
 
 import pycurl
@@ -20,8 +21,9 @@ from pdtbf.reasons import Reason
 _POLL_EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
 _READABLE = READ | select.POLLHUP | select.POLLERR
 _STOP_WRITING = 0
-_HEAD_END = re.compile(r"\n\r?\n")
-_FOLD = re.compile(r"\r?\n[ \t]+")
+_STATUS_LINE = re.compile(rb"\s*HTTP/\S*\s+(\d{3})", re.IGNORECASE)
+# How libcurl and OpenSSL word a connection that was closed without ending TLS first.
+_BARE_CLOSE = re.compile("close_notify|unexpected eof", re.IGNORECASE)
 
 # Codes that pycurl has no name for.
 _E_WEIRD_SERVER_REPLY = 8
@@ -47,7 +49,7 @@ class _Handle:
         self.transfer: Transfer | None = None
         self._lines: list[bytes] = []
         self._headers: HeaderList | None = None
-        self._way: tuple[str | None, Proxy | None, bool] | None = None
+        self._way: tuple[str | None, Proxy | None] | None = None
         self._timeouts: tuple[float, float | None] | None = None
         self._is_plain_get = True
         self.curl = curl = pycurl.Curl()
@@ -72,7 +74,7 @@ class _Handle:
         self.transfer = transfer
         curl, call = self.curl, transfer.call
         curl.setopt(pycurl.URL, call.url.encode())
-        way = (transfer.address, transfer.proxy, transfer.route.is_tls)
+        way = (transfer.address, transfer.proxy)
         if way != self._way:
             self._set_way(*way)
             self._way = way
@@ -110,6 +112,12 @@ class _Handle:
             return Reason.PROXY, "it answered 407"
         if not code:
             return None, ""
+        if (
+            code == pycurl.E_RECV_ERROR
+            and _BARE_CLOSE.search(message)
+            and self._ends_by_closing(download.head)
+        ):
+            return None, ""
         fault = _FAULTS.get(code)
         if fault is Reason.CONNECT and (errno := curl.getinfo(pycurl.OS_ERRNO)):
             return fault, os.strerror(errno).lower()
@@ -120,10 +128,15 @@ class _Handle:
             fault = Reason.INCOMPLETE if is_cut else Reason.BAD_REPLY
         return fault, message or f"libcurl error {code}"
 
-    def _set_way(self, address: str | None, proxy: Proxy | None, is_tls: bool) -> None:
+    def _ends_by_closing(self, head: Reply | None) -> bool:
+        return (
+            head is not None
+            and head.headers.keys().isdisjoint(("content-length", "transfer-encoding"))
+            and self.curl.getinfo(pycurl.INFO_HTTP_VERSION) <= pycurl.CURL_HTTP_VERSION_1_1
+        )
+
+    def _set_way(self, address: str | None, proxy: Proxy | None) -> None:
         curl = self.curl
-        # Waiting to learn whether a new connection multiplexes saves a handshake for each further slot.
-        curl.setopt(pycurl.PIPEWAIT, is_tls)
         if proxy:
             curl.setopt(pycurl.PROXY, proxy.url)
             user, password = (
@@ -166,16 +179,34 @@ class _Handle:
 
     def _read_head(self, skip: int = 0) -> Reply | None:
         """The last whole head. Those of interim replies and of a tunnel come before it, trailers after."""
-        blocks = _HEAD_END.split(b"".join(self._lines).decode("latin-1"))
-        for head in reversed(blocks[skip:-1]):
-            if head[:5].upper() != "HTTP/":
-                continue
-            if "\n " in head or "\n\t" in head:
-                head = _FOLD.sub(" ", head)
-            status_line, *lines = head.split("\n")
-            status = status_line.partition(" ")[2].lstrip()[:3]
-            return read_head(int(status), lines) if status.isdecimal() and status[0] != "1" else None
+        lines, head = self._lines, None
+        start = 0
+        while start < len(lines):
+            end = _end_of_head(lines, start)
+            if end is None:
+                break
+            status = _status_of(lines[start])
+            if skip:
+                skip -= 1
+            elif status >= 200:
+                head = read_head(status, lines[start + 1 : end])
+            start = end + 1
+        return head
+
+
+def _end_of_head(lines: list[bytes], start: int) -> int | None:
+    if b"\n" in lines:
+        lines = [b"\r\n" if line == b"\n" else line for line in lines]
+    try:
+        return lines.index(b"\r\n", start)
+    except ValueError:
         return None
+
+
+@lru_cache(maxsize=64)
+def _status_of(line: bytes) -> int:
+    match = _STATUS_LINE.match(line)
+    return int(match[1]) if match else 0
 
 
 class CurlTransport:

@@ -1,7 +1,7 @@
 """Builds a request's headers and reads a reply's."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from pdtbf.config.schema import Fetch
 from pdtbf.errors import ConfigError
@@ -17,10 +17,8 @@ ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 # Headers copied from a browser include these, but only the engine knows how it frames a request.
 _FRAMING = frozenset({"content-length", "transfer-encoding", "expect"})
 
-# Header names as servers spell them -> in lower case, or "" for one that is not a name.
-_names: dict[str, str] = {}
-_MAX_NAMES = 1024
-_MAX_CACHED_NAME_CHARS = 64
+_MAX_MEMO_LINES = 4096
+_MAX_MEMO_LINE_BYTES = 512
 
 
 def header_problem(name: str, value: str) -> str | None:
@@ -64,18 +62,33 @@ def _encode(value: str) -> bytes:
         return value.encode("utf-8", "replace")
 
 
-def read_head(status: int, lines: Iterable[str]) -> Reply:
-    """A reply with these header lines, skipping those that a browser skips."""
-    headers: dict[str, str] = {}
-    cookies: list[str] = []
-    for line in lines:
-        spelled, _, value = line.partition(":")
-        name = _names.get(spelled)
-        if name is None:
-            name = _learn_name(spelled)
+class _ParsedLines(dict[bytes, tuple[str, str]]):
+    """Header line -> lower-case name and value; no name if it is not a header. Most lines recur."""
+
+    def __missing__(self, line: bytes) -> tuple[str, str]:
+        name, colon, value = line.decode("latin-1").partition(":")
+        name = name.rstrip(" \t")
+        field = (name.lower() if colon and is_token(name) else "", value.strip(" \t\r\n"))
+        if len(line) <= _MAX_MEMO_LINE_BYTES:
+            if len(self) >= _MAX_MEMO_LINES:
+                self.clear()
+            self[line] = field
+        return field
+
+
+_parse_line = _ParsedLines().__getitem__
+
+
+def read_head(status: int, lines: list[bytes]) -> Reply:
+    """A reply with these header lines, already unfolded, skipping those that a browser skips."""
+    headers = dict(map(_parse_line, lines))
+    if len(headers) == len(lines) and "" not in headers:
+        return Reply(status, headers, [headers.pop("set-cookie")] if "set-cookie" in headers else [])
+
+    headers, cookies = {}, []
+    for name, value in map(_parse_line, lines):
         if not name:
             continue
-        value = value.strip(" \t\r")
         if name == "set-cookie":
             cookies.append(value)
         elif name not in headers or name == "content-type":
@@ -83,13 +96,3 @@ def read_head(status: int, lines: Iterable[str]) -> Reply:
         elif name != "location":
             headers[name] += f", {value}"
     return Reply(status, headers, cookies)
-
-
-def _learn_name(spelled: str) -> str:
-    name = spelled.rstrip(" \t")
-    name = name.lower() if is_token(name) else ""
-    if len(spelled) <= _MAX_CACHED_NAME_CHARS:
-        if len(_names) >= _MAX_NAMES:
-            _names.clear()
-        _names[spelled] = name
-    return name

@@ -217,7 +217,7 @@ async def _download(response: httpx.Response, transfer: Transfer) -> bool:
     try:
         if transfer.proxy and response.status_code == 407:
             raise httpx.ProxyError("it answered 407")
-        lines = [(name + b":" + value).decode("latin-1") for name, value in response.headers.raw]
+        lines = [name + b":" + value for name, value in response.headers.raw]
         if not download.begin(read_head(response.status_code, lines)):
             return False
         async for chunk in response.aiter_raw():
