@@ -20,6 +20,8 @@ _NEW_VOID = re.compile(
     rf"|({'|'.join(_NEW_VOID_TAGS)})(?: (?:[^\">]|\"[^\"]*\")*+)?>)",
     re.S,
 )
+# In SVG and MathML these are ordinary elements, but libxml2 reads their content as it would in HTML.
+_FOREIGN = f":is(svg,math) :is(template,title,textarea,{_RAW_TEXT_TAGS.replace('|', ',')})"
 _NOT_XML_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_IN_NAME = re.compile("[\\s&<>/\"'{}\x00-\x1f\ufffe\uffff]")
 
@@ -53,10 +55,7 @@ def reparse(parser: LexborHTMLParser) -> etree._Element | None:
     """libxml2's reading of the serialised DOM, or None if that could differ from the DOM."""
     if parser.tags("plaintext") or parser.tags("frameset"):
         return None
-    # In SVG and MathML these can hold elements, which libxml2 would read as text.
-    if (parser.tags("svg") or parser.tags("math")) and parser.css_first(
-        f":is(title,textarea,{_RAW_TEXT_TAGS.replace('|', ',')}) > *"
-    ):
+    if (parser.tags("svg") or parser.tags("math")) and any(map(_holds_markup, parser.css(_FOREIGN))):
         return None
     source = parser.html or ""
     if any(map(parser.tags, _NEW_VOID_TAGS)):
@@ -69,6 +68,10 @@ def reparse(parser: LexborHTMLParser) -> etree._Element | None:
         template.text = None
         del template[:]
     return root
+
+
+def _holds_markup(node: LexborNode) -> bool:
+    return node.tag == "template" or not all(child.is_text_node for child in node.iter(include_text=True))
 
 
 def copy_nodes(dom: LexborNode) -> etree._Element:

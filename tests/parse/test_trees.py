@@ -25,9 +25,11 @@ BOTH = pytest.mark.parametrize("type", ["css", "xpath"])
         ("<script>'<wbr>'</script><wbr>", "script", "//script", ["'<wbr>'"]),
         ("<template><p>no</p></template><p>x", "p", "//p", ["x"]),
         ("<svg><title><b>x</b></title></svg>", "title b", "//title/b", ["x"]),
+        ("<svg><template>x</template></svg>", "template", "//template", ["x"]),
+        ("<svg><title>x<!--c--></title></svg>", "title", "//title", ["x"]),
         ("<p>a<script>1</script><style>2</style>\xa0 b<!-- c -->", "p", "//p", ["a b"]),
     ],
-    ids=range(13),
+    ids=range(15),
 )
 def test_css_and_xpath_see_the_browsers_document(type, page, css, xpath, expected):
     assert field(page, {"select": css if type == "css" else xpath, "all": True}, type) == expected
