@@ -16,6 +16,8 @@ _STRING = r""""(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'"""
 _STRUCTURE = re.compile(rf"{_STRING}|\\.|[()\[\],]")
 _PSEUDO = re.compile(r"""(\s*)::(?:(text)|attr\(\s*["']?([^\s"'()]+)["']?\s*\))$""")
 _EXTENSION = re.compile(rf"{_STRING}|\\.|(:scope\b)|:contains\(\s*({_STRING}|[^()]*?)\s*\)")
+# lexbor tries only the parent for `:is(a) b`, but every ancestor for `*:is(a) b`.
+_BARE_PSEUDO = re.compile(rf"{_STRING}|\\.|(?<![^\s>+~,(])(:)")
 _SIBLING = re.compile(r":scope\s*[+~]")
 # lexbor has no :scope, so the scope wears this attribute for the length of a query.
 _SCOPE_MARK = "pdtbf-scope"
@@ -101,7 +103,8 @@ class _Query:
         self.text = text
         self.attribute = attribute
         self._source = ", ".join(parts)
-        self.lexbor = _EXTENSION.sub(_for_lexbor, self._source)
+        plain = _EXTENSION.sub(_for_lexbor, self._source)
+        self.lexbor = _BARE_PSEUDO.sub(lambda token: "*:" if token[1] else token[0], plain)
         self._is_list = len(parts) > 1
         self._only_self = self._source == ":scope"
         self._scoped = _SCOPE_MARK in self.lexbor

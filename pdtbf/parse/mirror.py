@@ -21,7 +21,7 @@ _NEW_VOID = re.compile(
     re.S,
 )
 # In SVG and MathML these are ordinary elements, but libxml2 reads their content as it would in HTML.
-_FOREIGN = f":is(svg,math) :is(template,title,textarea,{_RAW_TEXT_TAGS.replace('|', ',')})"
+_FOREIGN = f"*:is(svg,math) :is(template,title,textarea,{_RAW_TEXT_TAGS.replace('|', ',')})"
 _NOT_XML_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 _NOT_IN_NAME = re.compile("[\\s&<>/\"'{}\x00-\x1f\ufffe\uffff]")
 

@@ -39,6 +39,8 @@ def test_a_chain_may_pass_through_every_type():
         ("> b", [None, None]),
         (":scope > h2 > b", ["mug", None]),
         ("+ div h2", ["Blue", None]),
+        (":is(.item, nav) b", ["mug", None]),
+        (":not(h2, html, body) b", ["mug", None]),
         ("h2:contains(mug)", ["Red mug", None]),
         ({"select": "h2 ::text", "all": True}, [["Red", "mug"], ["Blue"]]),
         ({"select": "b, h2, h2 b", "all": True}, [["Red mug", "mug"], ["Blue"]]),

@@ -24,7 +24,7 @@ BOTH = pytest.mark.parametrize("type", ["css", "xpath"])
         ("<p>a<wbr><b>x</b>", "p > b", "//p/b", ["x"]),
         ("<script>'<wbr>'</script><wbr>", "script", "//script", ["'<wbr>'"]),
         ("<template><p>no</p></template><p>x", "p", "//p", ["x"]),
-        ("<svg><title><b>x</b></title></svg>", "title b", "//title/b", ["x"]),
+        ("<svg><g><title><b>x</b></title></g></svg>", "title b", "//title/b", ["x"]),
         ("<svg><template>x</template></svg>", "template", "//template", ["x"]),
         ("<svg><title>x<!--c--></title></svg>", "title", "//title", ["x"]),
         ("<p>a<script>1</script><style>2</style>\xa0 b<!-- c -->", "p", "//p", ["a b"]),
