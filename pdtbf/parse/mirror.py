@@ -57,6 +57,9 @@ def reparse(parser: LexborHTMLParser) -> etree._Element | None:
         return None
     if (parser.tags("svg") or parser.tags("math")) and any(map(_holds_markup, parser.css(_FOREIGN))):
         return None
+    # lexbor reopens an unclosed <a> or <b> inside a <textarea>.
+    if any(map(_holds_markup, parser.tags("textarea"))):
+        return None
     source = parser.html or ""
     if any(map(parser.tags, _NEW_VOID_TAGS)):
         source = _NEW_VOID.sub(lambda tag: f"{tag[0]}</{tag[2]}>" if tag[2] else tag[0], source)

@@ -27,9 +27,10 @@ BOTH = pytest.mark.parametrize("type", ["css", "xpath"])
         ("<svg><g><title><b>x</b></title></g></svg>", "title b", "//title/b", ["x"]),
         ("<svg><template>x</template></svg>", "template", "//template", ["x"]),
         ("<svg><title>x<!--c--></title></svg>", "title", "//title", ["x"]),
+        ("<p><b></p><textarea>x</textarea>", "textarea", "//textarea", ["x"]),
         ("<p>a<script>1</script><style>2</style>\xa0 b<!-- c -->", "p", "//p", ["a b"]),
     ],
-    ids=range(15),
+    ids=range(16),
 )
 def test_css_and_xpath_see_the_browsers_document(type, page, css, xpath, expected):
     assert field(page, {"select": css if type == "css" else xpath, "all": True}, type) == expected
