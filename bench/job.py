@@ -34,6 +34,4 @@ class Job:
             if found != expected:
                 raise BenchError(f"{contender} read {url} as {found}, but it holds {expected}")
         if unseen:
-            raise BenchError(
-                f"{contender} missed {len(unseen):,} of {len(self.truth):,} pages, such as {min(unseen)}"
-            )
+            raise BenchError(f"{contender} missed {len(unseen):,} of {len(self.truth):,} pages, such as {min(unseen)}")

@@ -59,9 +59,7 @@ def measure(command: Sequence[str], folder: Path) -> Cost:
     if process.returncode != 0:
         fate = f"was stopped after {_TIMEOUT_S} s" if wall_s > _TIMEOUT_S else f"exited {process.returncode}"
         raise BenchError(f"`{shlex.join(command)}` {fate}:\n{log.read_text(errors='replace')[-2000:]}")
-    return Cost(
-        wall_s=wall_s, cpu_s=usage.ru_utime + usage.ru_stime, peak_pss_bytes=watcher.peak_bytes or None
-    )
+    return Cost(wall_s=wall_s, cpu_s=usage.ru_utime + usage.ru_stime, peak_pss_bytes=watcher.peak_bytes or None)
 
 
 class _Watcher(threading.Thread):

@@ -56,9 +56,7 @@ def serve(
 
 def _config(server: str) -> str:
     # The temp paths that nginx is built with are writable only by root.
-    temp_paths = " ".join(
-        f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi")
-    )
+    temp_paths = " ".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
     return f"""
         daemon off;
         pid nginx.pid;

@@ -19,12 +19,8 @@ def python_with(name: str, requirement: str) -> Path:
     print(f"Installing {requirement} in {venv}", file=sys.stderr)
     try:
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run(
-            [python, "-m", "pip", "install", "-q", "--disable-pip-version-check", requirement], check=True
-        )
+        subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", requirement], check=True)
     except subprocess.CalledProcessError as exc:
-        raise BenchError(
-            f"{requirement} could not be installed (see above); --only leaves a peer out"
-        ) from exc
+        raise BenchError(f"{requirement} could not be installed (see above); --only leaves a peer out") from exc
     stamp.write_text(requirement)
     return python

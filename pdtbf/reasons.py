@@ -18,9 +18,11 @@ class Reason(StrEnum):
     TOO_MANY_LINKS = "too_many_links"
     FOLLOW_FILTER = "follow_filter"
     UNUSABLE_TYPE = "unusable_type"
+    TASK_REMOVED = "task_removed"
 
     # Failed: wanted, but not obtained.
-    HTTP_STATUS = "http_status"
+    # A bad status is named by its number instead, as in "http_404".
+    HOST_UNAVAILABLE = "host_unavailable"
     DNS = "dns"
     CONNECT = "connect"
     PROXY = "proxy"
@@ -37,9 +39,9 @@ class Reason(StrEnum):
     RULE_ERROR = "rule_error"
     RULE_TIMEOUT = "rule_timeout"
     CRASHED_WORKER = "crashed_worker"
+    CLIENT_ERROR = "client_error"
+    LEASE_EXPIRED = "lease_expired"
 
 
 # Faults that another attempt may not meet again.
-TRANSIENT = frozenset(
-    {Reason.DNS, Reason.CONNECT, Reason.PROXY, Reason.TIMEOUT, Reason.BAD_REPLY, Reason.INCOMPLETE}
-)
+TRANSIENT = frozenset({Reason.DNS, Reason.CONNECT, Reason.PROXY, Reason.TIMEOUT, Reason.BAD_REPLY, Reason.INCOMPLETE})

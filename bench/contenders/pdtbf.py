@@ -26,17 +26,13 @@ def command(job: Job, folder: Path) -> list[str]:
         "follow": [{"css": "a[href]"}],
     }
     config = folder / "config.yaml"
-    config.write_text(
-        yaml.safe_dump({"master_port": 0, "politeness": {"per_host": job.per_host}, "tasks": [task]})
-    )
+    config.write_text(yaml.safe_dump({"master_port": 0, "politeness": {"per_host": job.per_host}, "tasks": [task]}))
     return [*_PDTBF, "run", str(config), "--fresh"]
 
 
 def records(folder: Path) -> list[Record]:
     output = folder / "records.jsonl"
-    export = subprocess.run(
-        [*_PDTBF, "export", folder / "config.yaml", "-o", output], capture_output=True, text=True
-    )
+    export = subprocess.run([*_PDTBF, "export", folder / "config.yaml", "-o", output], capture_output=True, text=True)
     if export.returncode != 0:
         raise BenchError(f"`pdtbf export` exited {export.returncode}:\n{export.stderr}")
     return [json.loads(line) for line in output.read_bytes().splitlines()]

@@ -19,7 +19,5 @@ def start(pages: int) -> Iterator[Job]:
             start_urls=(origin + site.path(0),),
             fields={"title": "title", "price": ".price"},
             per_host=64,
-            truth={
-                origin + site.path(n): {"title": site.title(n), "price": site.price(n)} for n in range(pages)
-            },
+            truth={origin + site.path(n): {"title": site.title(n), "price": site.price(n)} for n in range(pages)},
         )

@@ -89,9 +89,7 @@ def parse_set_cookie(header: str, url: str, now: float) -> Cookie | None:
         return None
     if not path.startswith("/"):
         path = url_path.rpartition("/")[0] or "/"
-    return Cookie(
-        domain or host, path, name, value, not domain, secure, by_date if by_age is None else by_age
-    )
+    return Cookie(domain or host, path, name, value, not domain, secure, by_date if by_age is None else by_age)
 
 
 class Jar:

@@ -31,9 +31,7 @@ _HOLDS_SECRETS = frozenset({"headers", "form", "fields", "proxies", "uri"})
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _JSON_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,39})(\.[0-9]+)?([eE][-+]?[0-9]{1,2})?")
-_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(
-    ("false", "no", "off", "0"), False
-)
+_BOOLEANS = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 ListType = types.VarTupleType | types.ListType
 MappingType = types.StructType | types.DictType
@@ -105,9 +103,7 @@ class _Converter:
             values[field.name] = self.value(node, field.type, (*key, name), (kind.cls, name))
         for name, field in fields.items():
             if field.required and field.name not in values:
-                raise ConfigError(
-                    f"{name!r} is missing; add it, with {_expected(options_of(field.type))}", key
-                )
+                raise ConfigError(f"{name!r} is missing; add it, with {_expected(options_of(field.type))}", key)
         return kind.cls(**values)
 
     def _unknown_key(self, written: str, node: Node, valid: list[str], key: KeyPath) -> ConfigError:
@@ -137,9 +133,7 @@ class _Converter:
             raise ConfigError(f"found {len(nodes)} entries; give at least {kind.min_length}", key)
         if kind.max_length is not None and len(nodes) > kind.max_length:
             raise ConfigError(f"found {len(nodes):,} entries; give at most {kind.max_length:,}", key)
-        values = [
-            self.value(item, kind.item_type, (*key, index), setting) for index, item in enumerate(nodes)
-        ]
+        values = [self.value(item, kind.item_type, (*key, index), setting) for index, item in enumerate(nodes)]
         return values if isinstance(kind, types.ListType) else tuple(values)
 
     def _scalar(
@@ -198,8 +192,7 @@ class _Converter:
                 return value
             if value is None and default is None:
                 raise ConfigError(
-                    f"the environment variable {name} is not set; export it, "
-                    f"or write $${{{name}}} for the text itself",
+                    f"the environment variable {name} is not set; export it, or write $${{{name}}} for the text itself",
                     key,
                 )
             return default or ""

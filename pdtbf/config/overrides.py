@@ -67,7 +67,5 @@ def _with_item(items: list[Node], kind: types.Type, parts: list[str], value: Nod
             f"{value.place}: {parts[0]!r} is not a position in a list of {len(items)}; "
             f"count from 0, or use {len(items)} to add an entry"
         )
-    items[index : index + 1] = [
-        _with_value(items[index] if index < len(items) else None, kind, parts[1:], value)
-    ]
+    items[index : index + 1] = [_with_value(items[index] if index < len(items) else None, kind, parts[1:], value)]
     return items

@@ -5,18 +5,16 @@ import re
 from collections.abc import Container
 from pathlib import Path
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
 from pdtbf.config.redact import redact_uri
-from pdtbf.config.schema import Config, Fetch, HostLimits, Politeness, Scope, StartUrl, Storage, Task
+from pdtbf.config.schema import Config, Fetch, HostLimits, MasterTls, Politeness, Scope, StartUrl, Storage, Task
 from pdtbf.config.suggest import suggest
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.urls import host_of, normalize
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
-_BARE_HOST = re.compile(
-    r"(?:(localhost|[\d.]{7,}|\[[\da-f:]+\])|[^\s/:@.]+(?:\.[^\s/:@.]+)+)(?::\d+)?(?:[/?#]|$)"
-)
+_BARE_HOST = re.compile(r"(?:(localhost|[\d.]{7,}|\[[\da-f:]+\])|[^\s/:@.]+(?:\.[^\s/:@.]+)+)(?::\d+)?(?:[/?#]|$)")
 
 
 def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]) -> Config:
@@ -27,6 +25,7 @@ def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]
     return replace(
         config,
         state_dir=_absolute(config.state_dir, folder) if config.state_dir else str(folder / ".pdtbf" / name),
+        master_tls=config.master_tls and MasterTls(**_files(asdict(config.master_tls), folder, ("master_tls",))),
         fetch=_fetch(config.fetch, folder),
         politeness=_politeness(config.politeness),
         scope=_scope(config.scope),
@@ -36,6 +35,17 @@ def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]
 
 def _absolute(path: str, folder: Path) -> str:
     return os.path.normpath(folder / os.path.expanduser(path))
+
+
+def _files(paths: dict[str, str], folder: Path, key: KeyPath) -> dict[str, str]:
+    return {name: _file(path, folder, (*key, name)) for name, path in paths.items()}
+
+
+def _file(path: str, folder: Path, key: KeyPath) -> str:
+    path = _absolute(path, folder)
+    if not os.path.isfile(path):
+        raise ConfigError(f"there is no file {path}; give its path, relative to the config's folder", key)
+    return path
 
 
 def _fetch(fetch: Fetch, folder: Path) -> Fetch:
@@ -143,9 +153,7 @@ def _task(task: Task, key: KeyPath, written: Container[KeyPath]) -> Task:
 def _start(start: str | StartUrl, key: KeyPath) -> str | StartUrl:
     if isinstance(start, str):
         return _start_url(start, key)
-    return replace(
-        start, url=_start_url(start.url, (*key, "url")), headers=_headers(start.headers, (*key, "headers"))
-    )
+    return replace(start, url=_start_url(start.url, (*key, "url")), headers=_headers(start.headers, (*key, "headers")))
 
 
 def _start_url(written: str, key: KeyPath) -> str:
@@ -167,8 +175,7 @@ def _check_storage(storage: Storage, key: KeyPath, written: Container[KeyPath]) 
         for name in ("uri", "db", "table"):
             if (*key, name) in written and getattr(storage, name) is not None:
                 raise ConfigError(
-                    f"only MongoDB uses this, but the target is {storage.target}; "
-                    "add 'target: mongodb', or remove it",
+                    f"only MongoDB uses this, but the target is {storage.target}; add 'target: mongodb', or remove it",
                     (*key, name),
                 )
         return

@@ -138,10 +138,18 @@ class Task(Section, frozen=True, kw_only=True):
     storage: Storage = Storage()
 
 
+class MasterTls(Section, frozen=True, kw_only=True):
+    cert_file: str
+    key_file: str
+
+
 class Config(Section, frozen=True, kw_only=True):
     master_host: str = "127.0.0.1"
     # None: DEFAULT_PORT, or any free port when that one is taken.
     master_port: Annotated[int, Meta(ge=0, le=65535)] | None = None
+    token: Annotated[str, Meta(min_length=1)] | None = None
+    allow_clients: tuple[str, ...] = ()
+    master_tls: MasterTls | None = None
     # How long a worker may stay silent before its URLs go to others.
     lease_s: Annotated[float, Meta(ge=1, le=3600)] = 30
     # The loader always sets this, to an absolute path.

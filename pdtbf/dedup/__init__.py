@@ -1,0 +1,1 @@
+"""Telling new requests from known ones: fingerprints, and the sets that remember them."""

@@ -23,9 +23,7 @@ def preload(settings: Fetch) -> None:
     _import_transport(settings)
 
 
-def open_engine(
-    settings: Fetch, guard: AddressGuard, reactor: Reactor, *, lookup: Lookup | None = None
-) -> Engine:
+def open_engine(settings: Fetch, guard: AddressGuard, reactor: Reactor, *, lookup: Lookup | None = None) -> Engine:
     """`lookup` replaces the system's name resolution."""
     from pdtbf.fetch.dispatcher import Dispatcher
     from pdtbf.fetch.resolver import Resolver, system_lookup

@@ -112,11 +112,7 @@ class _Handle:
             return Reason.PROXY, "it answered 407"
         if not code:
             return None, ""
-        if (
-            code == pycurl.E_RECV_ERROR
-            and _BARE_CLOSE.search(message)
-            and self._ends_by_closing(download.head)
-        ):
+        if code == pycurl.E_RECV_ERROR and _BARE_CLOSE.search(message) and self._ends_by_closing(download.head):
             return None, ""
         fault = _FAULTS.get(code)
         if fault is Reason.CONNECT and (errno := curl.getinfo(pycurl.OS_ERRNO)):
@@ -139,9 +135,7 @@ class _Handle:
         curl = self.curl
         if proxy:
             curl.setopt(pycurl.PROXY, proxy.url)
-            user, password = (
-                (text.encode() for text in proxy.credentials) if proxy.credentials else (None, None)
-            )
+            user, password = (text.encode() for text in proxy.credentials) if proxy.credentials else (None, None)
             curl.setopt(pycurl.PROXYUSERNAME, user)
             curl.setopt(pycurl.PROXYPASSWORD, password)
         elif address:
@@ -282,9 +276,7 @@ class CurlTransport:
             self._set_timer()
 
     def _on_ready(self, fd: int, events: int) -> None:
-        action = (pycurl.CSELECT_IN if events & _READABLE else 0) | (
-            pycurl.CSELECT_OUT if events & WRITE else 0
-        )
+        action = (pycurl.CSELECT_IN if events & _READABLE else 0) | (pycurl.CSELECT_OUT if events & WRITE else 0)
         if self._multi.socket_action(fd, action)[1] >= len(self._busy):
             return
         _, succeeded, failed = self._multi.info_read()

@@ -153,8 +153,7 @@ class Dispatcher:
             self._refuse(
                 transfer,
                 Reason.PRIVATE_ADDRESS,
-                f"{subject} is not a public address; name the host in scope.hosts, "
-                "or set fetch.allow_private",
+                f"{subject} is not a public address; name the host in scope.hosts, or set fetch.allow_private",
             )
             return
         earlier = self._routes.pop(origin, None)

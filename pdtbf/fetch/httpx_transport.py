@@ -134,9 +134,7 @@ class HttpxTransport:
                     raise
         await self._use(self._open_slot(transfer), way, request, transfer)
 
-    async def _use(
-        self, slot: httpx.AsyncHTTPTransport, way: _Way, request: httpx.Request, transfer: Transfer
-    ) -> None:
+    async def _use(self, slot: httpx.AsyncHTTPTransport, way: _Way, request: httpx.Request, transfer: Transfer) -> None:
         try:
             is_reusable = await _download(await slot.handle_async_request(request), transfer)
         except BaseException:

@@ -52,6 +52,10 @@ class Robots:
 
             self._matcher = Protego.parse("\n".join(["user-agent: *", *(": ".join(rule) for rule in rules)]))
 
+    @property
+    def forbids_anything(self) -> bool:
+        return self._matcher is not None
+
     def allows(self, url: str) -> bool:
         if self._matcher is None:
             return True

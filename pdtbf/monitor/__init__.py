@@ -1,0 +1,1 @@
+"""What the user sees of a crawl, while it runs and afterwards."""

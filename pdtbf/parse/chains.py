@@ -33,18 +33,14 @@ class CompiledRule:
 
     def _compile_content(self, content: dict[str, str | int | FieldRule], key: KeyPath) -> None:
         if not content:
-            raise ConfigError(
-                "`content` is empty; name some fields, or leave it out to narrow the input", key
-            )
+            raise ConfigError("`content` is empty; name some fields, or leave it out to narrow the input", key)
         for name, value in content.items():
             at = (*key, name)
             if name in RESERVED_FIELDS:
                 raise ConfigError(f"the crawler sets {name} itself; give this field another name", at)
             spec = value if isinstance(value, FieldRule) else FieldRule(select=value)
             field = Field(spec, self.spec, at)
-            picker = self._step.picker(
-                spec.select, field.first_only, (*at, "select") if spec is value else at
-            )
+            picker = self._step.picker(spec.select, field.first_only, (*at, "select") if spec is value else at)
             self.fields.append((name, picker, field))
 
     def run(self, inputs: list[Any], page: Page, outbox: Outbox) -> list[Any]:

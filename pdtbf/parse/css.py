@@ -89,11 +89,7 @@ class Css:
                 for node, href in zip(nodes, hrefs, strict=True)
                 for link in (HtmlElement(node, scope.tree).links() if href is None else (href,))
             ]
-        return [
-            link
-            for item in self.select(scope)
-            for link in ((item,) if isinstance(item, str) else item.links())
-        ]
+        return [link for item in self.select(scope) for link in ((item,) if isinstance(item, str) else item.links())]
 
 
 class _Query:

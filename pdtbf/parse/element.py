@@ -43,9 +43,7 @@ class Element(ABC):
                 continue
             in_code = opening and item.tag in CODE_TAGS
             if opening:
-                attributes = "".join(
-                    f' {name}="{escape(value)}"' for name, value in item.attributes().items()
-                )
+                attributes = "".join(f' {name}="{escape(value)}"' for name, value in item.attributes().items())
                 parts.append(f"<{item.tag}{attributes}>")
             elif item.tag not in VOID_TAGS:
                 parts.append(f"</{item.tag}>")

@@ -28,9 +28,7 @@ class Field:
         if spec.decimal and not numeric:
             raise ConfigError("`decimal` needs `as: price`, `as: float` or `as: int`", (*key, "decimal"))
         language = "xpath" if rule.type == "xpath" else "css"
-        self._remove = (
-            None if spec.remove is None else compile_selector(language, spec.remove, (*key, "remove"))
-        )
+        self._remove = None if spec.remove is None else compile_selector(language, spec.remove, (*key, "remove"))
         self._regex = None if spec.regex is None else compile_regex(spec.regex, (*key, "regex"))
         self._json = None if spec.json is None else compile_query(spec.json, (*key, "json"))
         self._number = number_reader(spec.as_, spec.decimal) if spec.as_ and numeric else None

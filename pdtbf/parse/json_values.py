@@ -50,9 +50,7 @@ def compile_query(source: str | int, key: KeyPath) -> Query:
     """A JMESPath expression or an array index. The query gives None where nothing matches."""
     if isinstance(source, int) or (source.isascii() and source.isdigit()):
         index = int(source)
-        return lambda value: (
-            value[index] if isinstance(value, list) and -len(value) <= index < len(value) else None
-        )
+        return lambda value: value[index] if isinstance(value, list) and -len(value) <= index < len(value) else None
     if _DOTTED_NAMES.fullmatch(source):
         return _dotted(source.split("."))
     return _jmespath(source, key)

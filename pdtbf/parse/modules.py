@@ -33,9 +33,7 @@ class UserModule:
             self.digest = hashlib.sha256(source).hexdigest()
             module = _load(self._path, source, self.digest)
         except (Exception, SystemExit) as exc:
-            raise ConfigError(
-                f"cannot load {self._path}{self.line_of(exc)}: {type(exc).__name__}: {exc}", key
-            ) from exc
+            raise ConfigError(f"cannot load {self._path}{self.line_of(exc)}: {type(exc).__name__}: {exc}", key) from exc
         if not callable(getattr(module, "parse", None)):
             raise ConfigError(f"{self._path} has no function parse(page); define one", key)
         self._parse = module.parse
@@ -55,18 +53,21 @@ class UserModule:
                 elif isinstance(item, dict):
                     records.append(_storable(item))
                 elif item is not None:
-                    raise TypeError(
-                        f"parse() must yield dicts and page.request(...), not {type(item).__name__}"
-                    )
+                    raise TypeError(f"parse() must yield dicts and page.request(...), not {type(item).__name__}")
         return records
 
 
-def _find(name: str, folder: Path, key: KeyPath) -> Path:
+def find_module(name: str, folder: Path) -> Path | None:
     file = name.removesuffix(".py") + ".py"
-    for path in (folder / file, folder / "rules" / file):
-        if path.is_file():
-            return path.resolve()
-    raise ConfigError(f"there is no {file} in {folder} or its rules/ folder; put it there", key)
+    return next((path.resolve() for path in (folder / file, folder / "rules" / file) if path.is_file()), None)
+
+
+def _find(name: str, folder: Path, key: KeyPath) -> Path:
+    path = find_module(name, folder)
+    if path is None:
+        file = name.removesuffix(".py") + ".py"
+        raise ConfigError(f"there is no {file} in {folder} or its rules/ folder; put it there", key)
+    return path
 
 
 def _load(path: Path, source: bytes, digest: str) -> ModuleType:

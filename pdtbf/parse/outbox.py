@@ -50,17 +50,13 @@ class Outbox:
             self._skip(task, [href[:_MAX_REPORTED_CHARS] for href in bad], Reason.BAD_URL)
         return list(urls)
 
-    def add(
-        self, task: str, urls: list[str], options: Options, allow: Patterns = (), deny: Patterns = ()
-    ) -> None:
+    def add(self, task: str, urls: list[str], options: Options, allow: Patterns = (), deny: Patterns = ()) -> None:
         if allow or deny:
             kept: list[str] = []
             refused: list[str] = []
             for url in urls:
                 allowed = not allow or any(pattern.search(url) for pattern in allow)
-                (kept if allowed and not any(pattern.search(url) for pattern in deny) else refused).append(
-                    url
-                )
+                (kept if allowed and not any(pattern.search(url) for pattern in deny) else refused).append(url)
             self._skip(task, refused, Reason.FOLLOW_FILTER)
             urls = kept
         if len(urls) > self._room:

@@ -89,9 +89,7 @@ class Paginator:
 
 
 def _is_form(options: Options) -> bool:
-    return any(
-        name.lower() == "content-type" and FORM_TYPE in value for name, value in options.headers.items()
-    )
+    return any(name.lower() == "content-type" and FORM_TYPE in value for name, value in options.headers.items())
 
 
 def _holder(data: Record, param: str) -> tuple[Record, str]:

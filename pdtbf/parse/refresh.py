@@ -13,9 +13,7 @@ MAX_DELAY_S = 5
 # More script than this may hold the page's data.
 _MAX_STUB_SCRIPT_CHARS = 1000
 
-_CONTENT = re.compile(
-    r"\s*(?:0*(\d{1,9})|(?=\.))[\d.]*+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S | re.A
-)
+_CONTENT = re.compile(r"\s*(?:0*(\d{1,9})|(?=\.))[\d.]*+(?:\s*[;,]\s*|\s+)(?:url\s*=\s*)?(.*)", re.I | re.S | re.A)
 
 
 def refresh_target(page: Page) -> str | None:

@@ -35,8 +35,7 @@ class _TaskRules:
         self.encoding = task.encoding
         self.chains = compile_chains(task, folder, key)
         self.follows = [
-            FollowEntry(entry, task.task_id, (*key, "follow", index))
-            for index, entry in enumerate(task.follow)
+            FollowEntry(entry, task.task_id, (*key, "follow", index)) for index, entry in enumerate(task.follow)
         ]
         self.paginator = Paginator(task.paginate, (*key, "paginate")) if task.paginate else None
         self.starts = _start_links(task, key)
@@ -58,15 +57,12 @@ class Rules:
 
     def __init__(self, config: Config, folder: Path) -> None:
         self._tasks = {
-            task.task_id: _TaskRules(task, folder, ("tasks", index))
-            for index, task in enumerate(config.tasks)
+            task.task_id: _TaskRules(task, folder, ("tasks", index)) for index, task in enumerate(config.tasks)
         }
         check_field_names(config)
         self._resolver = LinkResolver()
         self._paginators = {name: task.paginator for name, task in self._tasks.items() if task.paginator}
-        self.module_digests = {
-            module.name: module.digest for task in self._tasks.values() for module in task.modules
-        }
+        self.module_digests = {module.name: module.digest for task in self._tasks.values() for module in task.modules}
 
     def start_links(self, task_id: str) -> list[Links]:
         starts = [links._replace(urls=list(links.urls)) for links in self._tasks[task_id].starts]
@@ -143,9 +139,7 @@ class Rules:
             return result
         digest = digest_of(items)
         if digest != previous:
-            result.links.append(
-                task.paginator.next_page(task.task_id, page.url, options, outbox.carry, digest)
-            )
+            result.links.append(task.paginator.next_page(task.task_id, page.url, options, outbox.carry, digest))
             return result
         result.count("repeated_page")
         # After a redirect this is the earlier page itself, whose stored records these will replace.
@@ -164,10 +158,7 @@ class Rules:
 def _with_carry(records: list[Record], carry: Record) -> list[Record]:
     if not carry:
         return records
-    return [
-        record | {name: value for name, value in carry.items() if is_empty(record.get(name))}
-        for record in records
-    ]
+    return [record | {name: value for name, value in carry.items() if is_empty(record.get(name))} for record in records]
 
 
 def _start_links(task: Task, key: KeyPath) -> list[Links]:

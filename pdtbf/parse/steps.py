@@ -81,9 +81,7 @@ class _RegexStep:
         group = int(select) if isinstance(select, str) and select.isdecimal() else select
         groups = [*range(self._pattern.groups + 1), *self._pattern.groupindex]
         if group not in groups:
-            raise ConfigError(
-                f"the pattern has no group {select!r}; use one of: {', '.join(map(str, groups))}", key
-            )
+            raise ConfigError(f"the pattern has no group {select!r}; use one of: {', '.join(map(str, groups))}", key)
         return lambda match: [] if match[group] is None else [match[group]]
 
 

@@ -45,6 +45,4 @@ def fill_header(template: str, values: Values) -> str:
 
 
 def _substitute(template: str, values: Values, escape: Callable[[str, int], str]) -> str:
-    return _PLACEHOLDER.sub(
-        lambda match: match[1] or escape(as_string(values[match[2]]), match.start()), template
-    )
+    return _PLACEHOLDER.sub(lambda match: match[1] or escape(as_string(values[match[2]]), match.start()), template)

@@ -47,10 +47,7 @@ class XPath:
         scope = self.adopt(scope)
         found: Any = (self._on_page if scope.is_page else self._in_match)(scope.element)
         if isinstance(found, list):
-            return [
-                item if isinstance(item, str) else _wrap(item, scope)
-                for item in (found[:1] if first else found)
-            ]
+            return [item if isinstance(item, str) else _wrap(item, scope) for item in (found[:1] if first else found)]
         if isinstance(found, float):
             return [int(found) if found.is_integer() else found] if math.isfinite(found) else []
         # string() of nothing is "", which is no match.

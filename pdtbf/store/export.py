@@ -50,9 +50,7 @@ def export(records: Records, output: str) -> int:
             count = write(records, file)
         partial.replace(path)
     except OSError as exc:
-        raise PdtbfError(
-            f"cannot write {output}: {exc.strerror}; free some space or choose another path"
-        ) from exc
+        raise PdtbfError(f"cannot write {output}: {exc.strerror}; free some space or choose another path") from exc
     finally:
         partial.unlink(missing_ok=True)
     return count

@@ -131,9 +131,7 @@ def _translate(error: PyMongoError, task: Task) -> PdtbfError:
         return explain_failure(error, task)
     where, cause = f"MongoDB at {redact_uri(storage.uri)}", describe(error, storage.uri)
     if code in _HOPELESS:
-        return PdtbfError(
-            f"{where} cannot write to {storage.db}.{storage.table} ({cause}); choose another db or table"
-        )
+        return PdtbfError(f"{where} cannot write to {storage.db}.{storage.table} ({cause}); choose another db or table")
     return SinkUnavailable(f"{where} is not confirming writes ({cause})")
 
 
@@ -183,9 +181,7 @@ def _write(collection: Collection[Document], pages: list[PageRecords]) -> list[R
     return refused
 
 
-def _insert(
-    collection: Collection[Document], documents: list[Document]
-) -> tuple[list[Refusal], list[Document]]:
+def _insert(collection: Collection[Document], documents: list[Document]) -> tuple[list[Refusal], list[Document]]:
     """Returns the refusals, and the documents that collided with one already there."""
     errors = _document_errors(lambda: collection.insert_many(documents, ordered=False)) if documents else []
     return (

@@ -54,10 +54,7 @@ def collection_of(client: MongoClient[Document], storage: Storage) -> Collection
             f"MongoDB does not allow a database named {db!r}; "
             f'give storage.db at most {_MAX_DB_NAME_BYTES} bytes, with no space and none of /\\."$'
         )
-    if (
-        re.search(r"^$|^\.|\.$|\.\.|[$\0]|^system\.", table)
-        or len(f"{db}.{table}".encode()) > _MAX_NAMESPACE_BYTES
-    ):
+    if re.search(r"^$|^\.|\.$|\.\.|[$\0]|^system\.", table) or len(f"{db}.{table}".encode()) > _MAX_NAMESPACE_BYTES:
         raise PdtbfError(
             f"MongoDB does not allow a collection named {table!r}; give storage.table a name with no $, "
             f"stray dot or 'system.' prefix, of at most {_MAX_NAMESPACE_BYTES} bytes together with storage.db"

@@ -237,9 +237,7 @@ def test_explain_finds_the_nearest_written_key():
     source = load(RULE + "        parttern: a\n")
     explained = source.explain(ConfigError("bad", ("tasks", 0, "parse", 0, "pattern")))
     assert str(explained) == "config.yaml:6: tasks[0].parse[0].pattern: bad"
-    assert str(source.explain(ConfigError("bad", ("tasks", 0, "parse", 0, "content")))).startswith(
-        "config.yaml:5"
-    )
+    assert str(source.explain(ConfigError("bad", ("tasks", 0, "parse", 0, "content")))).startswith("config.yaml:5")
     assert str(source.explain(ConfigError("bad"))) == "config.yaml: bad"
 
 

@@ -30,9 +30,7 @@ def run(*command, cwd):
 def source(tmp_path):
     """A copy of the working tree, so that uncommitted changes are tested and a build leaves nothing here."""
     copy = tmp_path / "source"
-    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split(
-        "\0"
-    ):
+    for name in run("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=ROOT).split("\0"):
         if (ROOT / name).is_file():
             (copy / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(ROOT / name, copy / name)

@@ -26,9 +26,7 @@ RULES = {
     },
 }
 ALL = list(
-    itertools.product(
-        manuals.MANUALS, RULES, ["curl", "httpx"], ["sqlite", "mongodb-master", "mongodb-crawler"]
-    )
+    itertools.product(manuals.MANUALS, RULES, ["curl", "httpx"], ["sqlite", "mongodb-master", "mongodb-crawler"])
 )
 # Any two choices meet in at least one of these.
 COVERING = [

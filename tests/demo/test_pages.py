@@ -36,9 +36,7 @@ def test_front_page_links_to_every_category():
 
 def test_listings_hold_each_item_once_and_then_run_empty():
     for category in categories():
-        *pages, past_last = (
-            products(f"{category.path}?page={n + 1}") for n in range(category.page_count + 1)
-        )
+        *pages, past_last = (products(f"{category.path}?page={n + 1}") for n in range(category.page_count + 1))
         assert [product["url"] for page in pages for product in page] == [i.path for i in category.items]
         assert all(pages)
         assert past_last == []

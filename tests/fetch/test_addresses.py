@@ -61,9 +61,7 @@ def test_ipv6(connect, serve):
         server = serve(page(), host="::1")
     except OSError:
         pytest.skip("IPv6 loopback is not available")
-    replies = connect(lookup=lambda host: ["::1"]).fetch_all(
-        server.url(host=h) for h in ("[::1]", "six.test")
-    )
+    replies = connect(lookup=lambda host: ["::1"]).fetch_all(server.url(host=h) for h in ("[::1]", "six.test"))
     assert [reply.body for reply in replies] == [b"hi", b"hi"]
 
 

@@ -47,9 +47,7 @@ def test_the_cap_is_exact_and_counts_decoded_bytes(connect, serve, coding):
     content = random.Random(1).randbytes(MB)
 
     def script(body):
-        return (
-            page(COMPRESSORS[coding](body), b"Content-Encoding: " + coding.encode()) if coding else page(body)
-        )
+        return page(COMPRESSORS[coding](body), b"Content-Encoding: " + coding.encode()) if coding else page(body)
 
     server = serve({"/fits": script(content), "/over": script(bytes(MB + 1))})
     fits, over = connect(max_body_mb=1).fetch_all([server.url("/fits"), server.url("/over")])

@@ -53,9 +53,7 @@ def test_rules(body, path, allowed):
 def test_our_name_is_found_in_the_user_agent(user_agent):
     body = b"".join(b"User-agent: %s\nDisallow: /%s\n" % (n, n) for n in (b"mozilla", b"other", b"shopbot"))
     robots = Robots(body, user_agent)
-    assert [n for n in ("mozilla", "other", "shopbot") if not robots.allows(f"http://a.test/{n}")] == [
-        "shopbot"
-    ]
+    assert [n for n in ("mozilla", "other", "shopbot") if not robots.allows(f"http://a.test/{n}")] == ["shopbot"]
 
 
 @pytest.mark.parametrize(("text", "seconds"), [(b"2.5", 2.5), (b"soon", None), (b"-1", None), (b"nan", None)])

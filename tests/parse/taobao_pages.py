@@ -10,8 +10,7 @@ CONTENT_TYPE = "text/html; charset=utf-8"
 
 def market_list(listing_url="//s.taobao.com/list"):
     links = "".join(
-        f'<a class="category-name" href="{listing_url}?q={slug}">{name}</a>'
-        for slug, name in CATEGORIES.items()
+        f'<a class="category-name" href="{listing_url}?q={slug}">{name}</a>' for slug, name in CATEGORIES.items()
     )
     return (
         '<!doctype html><title>市场</title><div class="home-category-list"><ul><li>'

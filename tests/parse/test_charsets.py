@@ -92,9 +92,7 @@ HTML5LIB_EXCEPTIONS = {
 
 @pytest.mark.parametrize("name", ["tests1.dat", "tests2.dat", "test-yahoo-jp.dat"])
 def test_html5lib_encoding_set(name):
-    cases = re.findall(
-        rb"#data\n(.*?)\n#encoding\n(\S+)", conformance_file(f"html5lib-encoding/{name}"), re.S
-    )
+    cases = re.findall(rb"#data\n(.*?)\n#encoding\n(\S+)", conformance_file(f"html5lib-encoding/{name}"), re.S)
     assert cases
     wrong = []
     for body, label in cases:

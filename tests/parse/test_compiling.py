@@ -81,7 +81,5 @@ show()
 Rules(msgspec.convert({"tasks": [{"task_id": "t", "follow": [{"css": "a"}]}]}, Config), pathlib.Path())
 show()
 """
-    output = subprocess.run(
-        [sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True
-    )
+    output = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=True)
     assert output.stdout.splitlines() == ["[]", "['selectolax']"]

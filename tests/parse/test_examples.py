@@ -23,9 +23,7 @@ def test_taobao_example_walks_categories_and_listings():
                 body = taobao_pages.market_list()
             else:
                 body = taobao_pages.listing(query["q"][0], int(query.get("s", [0])[0]))
-            result = rules.extract(
-                links.task, Document(url, body, taobao_pages.CONTENT_TYPE, links.options or PLAIN)
-            )
+            result = rules.extract(links.task, Document(url, body, taobao_pages.CONTENT_TYPE, links.options or PLAIN))
             stored[links.task] += result.records
             queue += result.links
     assert stored["categories"][0] == {"category_name": "茶叶", "category_url": "//s.taobao.com/list?q=tea"}

@@ -11,9 +11,7 @@ ALL_LINKS = [{"css": "a"}]
 NEXT = [{"task_id": "next"}]
 
 
-@pytest.mark.parametrize(
-    "follow", [{"css": "a"}, {"css": "a::attr(href)"}, {"xpath": "./a"}, {"xpath": "//a/@href"}]
-)
+@pytest.mark.parametrize("follow", [{"css": "a"}, {"css": "a::attr(href)"}, {"xpath": "./a"}, {"xpath": "//a/@href"}])
 @pytest.mark.parametrize(
     ("at", "page", "expected"),
     [
@@ -116,17 +114,13 @@ def test_null_ends_a_cursor(entry):
 
 def test_outside_records_are_followed():
     rules = compile_task(follow=[{"field": "url", "task": "next", "carry": ["n"]}, {"css": "a"}], others=NEXT)
-    result = rules.follow_records(
-        "t", "http://shop.test/a/", Options(carry=b'{"c":1}'), [{"url": "b", "n": 2}, {}]
-    )
+    result = rules.follow_records("t", "http://shop.test/a/", Options(carry=b'{"c":1}'), [{"url": "b", "n": 2}, {}])
     assert result.records == [{"url": "b", "n": 2, "c": 1}, {"c": 1}]
     assert (urls(result), carried(result.links[0])) == (["http://shop.test/a/b"], {"c": 1, "n": 2})
 
 
 def test_start_urls():
-    rules = compile_task(
-        start_urls=["http://a.test", "http://b.test/#x", {"url": "http://c.test", "json": [1]}]
-    )
+    rules = compile_task(start_urls=["http://a.test", "http://b.test/#x", {"url": "http://c.test", "json": [1]}])
     post = Options(method="POST", body=b"[1]", headers={"Content-Type": "application/json"})
     assert rules.start_links("t") == [
         Links("t", ["http://a.test/", "http://b.test/"]),

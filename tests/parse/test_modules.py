@@ -52,9 +52,7 @@ def test_requests(run_module):
 
 
 def test_a_module_can_read_any_type(run_module):
-    assert run_module("yield {'n': len(page.body)}", b"\x89PNG", content_type="image/png").records == [
-        {"n": 4}
-    ]
+    assert run_module("yield {'n': len(page.body)}", b"\x89PNG", content_type="image/png").records == [{"n": 4}]
 
 
 @pytest.mark.parametrize(

@@ -106,9 +106,7 @@ def test_json_values_keep_their_types():
         {"first": " x ", "a": None, "n": None},
     ]
     assert records("<p>not JSON", rule) == []
-    assert field('{"a": ["/x", null]}', {"select": "a", "all": True, "as": "url"}, "json") == [
-        "http://shop.test/x"
-    ]
+    assert field('{"a": ["/x", null]}', {"select": "a", "all": True, "as": "url"}, "json") == ["http://shop.test/x"]
     assert field('{"a": "<p>x<p>y"}', {"select": "a", "as": "text"}, "json") == "x\ny"
 
 

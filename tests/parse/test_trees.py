@@ -44,16 +44,12 @@ MARKUP = [form.format(tag) for tag in TAGS.split() for form in ("<{}>", "</{}>",
 
 
 def outline(element):
-    events = [
-        item if isinstance(item, str) else (item.tag.lower(), opening) for item, opening in element.walk()
-    ]
+    events = [item if isinstance(item, str) else (item.tag.lower(), opening) for item, opening in element.walk()]
     return "".join(map(str, events))
 
 
 @settings(derandomize=True, max_examples=500, deadline=None, database=None)
-@given(
-    st.lists(st.sampled_from([*MARKUP, *["x", " ", "&lt;", "é", "<!--c-->"] * 5]), max_size=14).map("".join)
-)
+@given(st.lists(st.sampled_from([*MARKUP, *["x", " ", "&lt;", "é", "<!--c-->"] * 5]), max_size=14).map("".join))
 def test_the_xpath_tree_equals_the_css_tree(page):
     root = parse_html(page)
     assert outline(XPath(".").adopt(root)) == outline(root)
@@ -72,9 +68,9 @@ def test_feeds_work_with_xpath_and_css():
         "date": "pubDate",
         "url": {"select": "link", "as": "url"},
     }
-    assert records(
-        ATOM, {"type": "xpath", "pattern": "./entry", "content": content}, content_type="text/xml"
-    ) == [{"title": "A & B é R&D", "by": "Ann &amp; <Bo>", "date": "May", "url": "http://shop.test/a"}]
+    assert records(ATOM, {"type": "xpath", "pattern": "./entry", "content": content}, content_type="text/xml") == [
+        {"title": "A & B é R&D", "by": "Ann &amp; <Bo>", "date": "May", "url": "http://shop.test/a"}
+    ]
     rule = {
         "type": "css",
         "pattern": "entry",

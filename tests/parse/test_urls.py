@@ -75,9 +75,7 @@ def test_remembering_never_changes_a_result(hrefs):
     resolver = LinkResolver()
     for base in BASES * 2:
         for encoding in ("UTF-8", "windows-1252"):
-            found = [
-                None if url in (INVALID, NOT_HTTP) else url for url in resolver.resolve(hrefs, base, encoding)
-            ]
+            found = [None if url in (INVALID, NOT_HTTP) else url for url in resolver.resolve(hrefs, base, encoding)]
             assert found == [normalize(encode_query(href, encoding), base) for href in hrefs]
 
 

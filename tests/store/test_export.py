@@ -23,9 +23,7 @@ def csv_rows(tmp_path, records):
 
 
 def test_json_lines(tmp_path, capfd):
-    assert (
-        export(lambda: iter(RECORDS), str(tmp_path / "out.jsonl")) == export(lambda: iter(RECORDS), "-") == 2
-    )
+    assert export(lambda: iter(RECORDS), str(tmp_path / "out.jsonl")) == export(lambda: iter(RECORDS), "-") == 2
     text = (tmp_path / "out.jsonl").read_text(encoding="utf-8")
     assert [json.loads(line) for line in text.splitlines()] == RECORDS
     assert capfd.readouterr().out == text
@@ -65,9 +63,7 @@ def test_bad_outputs(tmp_path, name, words):
 
 def test_a_closed_pipe_is_quiet():
     code = "import itertools, pdtbf.store.export as e; e.export(lambda: itertools.repeat({'a': 1}), '-')"
-    with subprocess.Popen(
-        [sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE
-    ) as child:
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as child:
         assert child.stdout.readline() == b'{"a":1}\n'
         child.stdout.close()
         assert (child.stderr.read(), child.wait()) == (b"", 0)

@@ -22,9 +22,7 @@ def task_at(uri, db="test", table="items"):
 
 def page(task, number, fetched_at, fields):
     key, url = number.to_bytes(16), f"http://shop.test/{number}"
-    return PageRecords(
-        task.task_id, key, encode_page(task, key, url, url, fetched_at, fields, {}), fetched_at
-    )
+    return PageRecords(task.task_id, key, encode_page(task, key, url, url, fetched_at, fields, {}), fetched_at)
 
 
 def values(*items):
@@ -63,9 +61,7 @@ def collection(server, task):
 
 def fail_next(collection, command, **how):
     data = {"failCommands": [command], **how}
-    collection.database.client.admin.command(
-        "configureFailPoint", "failCommand", mode={"times": 1}, data=data
-    )
+    collection.database.client.admin.command("configureFailPoint", "failCommand", mode={"times": 1}, data=data)
 
 
 def test_odd_records_round_trip_through_insert_and_replay(task, sink):
@@ -116,9 +112,7 @@ def test_keyed_records_keep_the_latest_fetch_and_are_never_deleted(task, sink):
 
 def test_concurrent_writers_agree_on_the_latest(task, sink):
     keyed = replace(task, key=("sku",))
-    batches = [
-        [page(keyed, when, when, [{"sku": n, "v": when} for n in range(200)])] for when in (2, 4, 1, 3)
-    ]
+    batches = [[page(keyed, when, when, [{"sku": n, "v": when} for n in range(200)])] for when in (2, 4, 1, 3)]
     threads = [threading.Thread(target=sink.write, args=(batch,)) for batch in batches]
     for thread in threads:
         thread.start()

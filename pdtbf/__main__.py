@@ -1,0 +1,3 @@
+from pdtbf.cli import main
+
+main()

@@ -1,0 +1,90 @@
+"""A request's identity, in 16 bytes. Stored state and record ids depend on it, so it must never change."""
+
+import re
+import string
+from fnmatch import translate
+
+from xxhash import xxh3_128_digest
+
+from pdtbf.config.schema import Dedup
+from pdtbf.request import Options
+
+FINGERPRINT_BYTES = 16
+_MEMO_ENTRIES = 100_000
+_ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+
+
+def _canonical_escape(match: re.Match[str]) -> str:
+    character = chr(int(match[0][1:], 16))
+    return character if character in _UNRESERVED else match[0].upper()
+
+
+def _name_of(parameter: str) -> str:
+    return parameter.partition("=")[0]
+
+
+def derived(fingerprint: bytes, label: str) -> bytes:
+    """An identity for something that belongs to a request but must never be taken for it."""
+    return xxh3_128_digest(fingerprint + label.encode("utf-8", "replace"))
+
+
+class Fingerprinter:
+    def __init__(self, settings: Dedup) -> None:
+        self._url_only = settings.fingerprint == "url"
+        self._headers = sorted(name.lower() for name in settings.headers)
+        patterns = "|".join(map(translate, settings.ignore_params))
+        self._ignored = re.compile(patterns).match if patterns else None
+        self._memos: dict[str, dict[str, bytes]] = {}
+        self._memoised = 0
+
+    def canonical(self, url: str) -> str:
+        """One spelling for the normalised URLs that differ in escapes, parameter order or ignored parameters."""
+        if "%" in url:
+            url = _ESCAPE.sub(_canonical_escape, url)
+        if "?" not in url:
+            return url
+        path, _, query = url.partition("?")
+        ignored = self._ignored
+        kept = [part for part in query.split("&") if part and not (ignored and ignored(_name_of(part)))]
+        # By name alone: the order of a repeated parameter's values can matter to a site.
+        kept.sort(key=_name_of)
+        return f"{path}?{'&'.join(kept)}" if kept else path
+
+    def identity(self, task: str, url: str, options: Options | None) -> bytes:
+        """Everything that tells this request from others."""
+        text = f"{task}\0{self.canonical(url)}".encode("utf-8", "replace")
+        if options is None:
+            return text
+        if options.sitemap:
+            text += b"\0sitemap"
+        if self._url_only:
+            return text
+        if self._headers and options.headers:
+            sent = {name.lower(): value for name, value in options.headers.items()}
+            text += "".join(f"\0{name}:{sent[name]}" for name in self._headers if name in sent).encode()
+        if options.method != "GET" or options.body:
+            text += b"\0\0%b\0%b" % (options.method.encode(), options.body or b"")
+        return text
+
+    def of(self, task: str, url: str, options: Options | None = None) -> bytes:
+        return xxh3_128_digest(self.identity(task, url, options))
+
+    def of_many(self, task: str, urls: list[str], options: Options | None) -> list[bytes]:
+        if options is not None and self.identity("", "", options) != b"\0":
+            return [self.of(task, url, options) for url in urls]
+        # Pages of one site mostly repeat each other's links.
+        memo = self._memos.setdefault(task, {})
+        try:
+            return list(map(memo.__getitem__, urls))
+        except KeyError:
+            pass
+        if self._memoised > _MEMO_ENTRIES:
+            self._memoised = 0
+            for each in self._memos.values():
+                each.clear()
+        for url in urls:
+            if url not in memo:
+                memo[url] = xxh3_128_digest(self.identity(task, url, None))
+                self._memoised += 1
+        return list(map(memo.__getitem__, urls))

@@ -1,0 +1,201 @@
+"""A worker's leases in progress: each is fetched no wider and no faster than it was granted."""
+
+import resource
+import time
+from collections import deque
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from pdtbf.auth.cookies import Cookie, Jar
+from pdtbf.config.schema import Config
+from pdtbf.fetch import open_engine
+from pdtbf.fetch.guard import AddressGuard
+from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
+from pdtbf.fetch.site_headers import SiteHeaders
+from pdtbf.fetch.visit import Site, Visit
+from pdtbf.protocol.work import Lease, Pushback, Release, RobotsResult
+from pdtbf.reactor import Reactor
+from pdtbf.scope import UrlFilter, named_hosts
+from pdtbf.urls import host_of
+
+MAX_SLOTS = 1024
+# Fetched pages that may wait to be parsed. Beyond this, no new request starts.
+_MAX_BACKLOG = 128
+_MAX_BACKLOG_BYTES = 32 * 2**20
+# A lease that was sized for a faster host gives the rest of its URLs back after this long.
+_MAX_LEASE_AGE_S = 5.0
+
+
+class LeaseRuns:
+    def __init__(
+        self,
+        config: Config,
+        reactor: Reactor,
+        wants_type: Callable[[str, str], bool],
+        *,
+        shares_cookies: bool,
+    ) -> None:
+        self.config = config
+        self.reactor = reactor
+        self._guard = AddressGuard(config.fetch.allow_private, named_hosts(config))
+        self.engine = open_engine(config.fetch, self._guard, reactor)
+        self._filter = UrlFilter(config.scope)
+        self._headers = SiteHeaders(config)
+        self._wants_type = wants_type
+        self._own_jar = None if shares_cookies else Jar()
+        # A slot may keep a second connection open, to the host that it served before.
+        self.max_slots = max(8, min(MAX_SLOTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4))
+        self.slots = 0
+        # No request may start after this time: by then the master may have given our slots to others.
+        self.valid_until = 0.0
+        self.runs: set[_Run] = set()
+        self.starved: list[_Run] = []
+        # For the worker to take.
+        self.fetched: deque[Visit] = deque()
+        self.fetched_bytes = 0
+        self.released: list[Release] = []
+        self.cookie_changes: list[Cookie] = []
+
+    @property
+    def is_backlogged(self) -> bool:
+        return len(self.fetched) >= _MAX_BACKLOG or self.fetched_bytes >= _MAX_BACKLOG_BYTES
+
+    def begin(self, lease: Lease) -> None:
+        host, fetch = host_of(lease.origin), self.config.fetch
+        if lease.named:
+            self._guard.allow_host(host)
+        jar = Jar(lease.cookies) if self._own_jar is None else self._own_jar
+        site = Site(
+            origin=lease.origin,
+            task=lease.task,
+            headers=self._headers.for_origin(lease.origin, named=lease.named),
+            jar=jar if fetch.cookies else None,
+            cookie_changes=self.cookie_changes,
+            robots=unpack_robots(lease.robots, fetch.user_agent) if lease.robots else None,
+            url_filter=self._filter,
+            retry_statuses=fetch.retry_statuses,
+            wants_type=partial(self._wants_type, lease.task),
+        )
+        run = _Run(self, lease, site)
+        self.runs.add(run)
+        self.slots += lease.slots
+        run.begin()
+
+    def take(self) -> Visit:
+        visit = self.fetched.popleft()
+        self.fetched_bytes -= len(visit.reply.body)
+        return visit
+
+    def feed_starved(self) -> None:
+        starved, self.starved = self.starved, []
+        for run in starved:
+            run.is_starved = False
+            run.pump()
+
+    def wind_down(self) -> None:
+        """Starts no more requests. Each lease is released when those in flight have ended."""
+        for run in list(self.runs):
+            run.stop()
+
+    def close(self) -> None:
+        self.engine.abort_all()
+        self.engine.close()
+
+
+class _Run:
+    def __init__(self, owner: LeaseRuns, lease: Lease, site: Site) -> None:
+        self._owner = owner
+        self._lease = lease
+        self._site = site
+        self._waiting = deque(lease.items)
+        self._release = Release(lease=lease.id)
+        self._began = monotonic()
+        self._next_request_at = 0.0
+        self._active = 0
+        self._visited = 0
+        self._is_stopped = False
+        self._is_released = False
+        self.is_starved = False
+
+    def begin(self) -> None:
+        if self._waiting:
+            self.pump()
+            return
+        owner, lease = self._owner, self._lease
+        self._active = 1
+        fetch = RobotsFetch(owner.engine, owner.reactor, owner.config.fetch.user_agent, lease.delay_s, self._on_robots)
+        fetch.start(f"{lease.origin}/robots.txt")
+
+    def stop(self) -> None:
+        self._is_stopped = True
+        self.pump()
+
+    def pump(self) -> None:
+        owner, waiting = self._owner, self._waiting
+        while waiting and self._active < self._lease.slots and not self._is_stopped:
+            now = monotonic()
+            if now - self._began > _MAX_LEASE_AGE_S or now > owner.valid_until:
+                self._is_stopped = True
+            elif owner.is_backlogged:
+                if not self.is_starved:
+                    self.is_starved = True
+                    owner.starved.append(self)
+                return
+            else:
+                visit = Visit(self._site, waiting.popleft(), self._on_step)
+                if visit.page is None:
+                    self._active += 1
+                    self._send(visit, now)
+                else:
+                    owner.fetched.append(visit)
+        if not self._active and not self._is_released:
+            self._end()
+
+    def _send(self, visit: Visit, now: float) -> None:
+        if now < self._next_request_at:
+            self._owner.reactor.call_later(self._next_request_at - now, lambda: self._send(visit, monotonic()))
+        elif now <= self._owner.valid_until:
+            self._owner.engine.start(visit.call())
+        else:
+            self._active -= 1
+            self._waiting.append(visit.item)
+            self.stop()
+
+    def _on_step(self, visit: Visit, is_over: bool) -> None:
+        if self._lease.delay_s:
+            # Counted from the reply, so that the site never sees two requests closer, whatever the network does.
+            self._next_request_at = monotonic() + self._lease.delay_s
+        if not is_over:
+            self._send(visit, monotonic())
+            return
+        owner, release = self._owner, self._release
+        visit.fetched_at = time.time()
+        owner.fetched.append(visit)
+        owner.fetched_bytes += len(visit.reply.body)
+        self._active -= 1
+        self._visited += 1
+        if visit.pushback == Pushback.NONE:
+            release.answered += 1
+        else:
+            # The master decides how much slower to go on.
+            self._is_stopped = True
+            if visit.pushback >= release.pushback:
+                release.pushback, release.pushed_item = visit.pushback, visit.item.id
+            release.retry_after_s = max(release.retry_after_s, visit.retry_after_s)
+        self.pump()
+
+    def _on_robots(self, result: RobotsResult) -> None:
+        self._release.robots = result
+        self._end()
+
+    def _end(self) -> None:
+        owner, lease, release = self._owner, self._lease, self._release
+        self._is_released = True
+        release.returned = [item.id for item in self._waiting]
+        if self._visited:
+            busy_s = (monotonic() - self._began) * min(lease.slots, self._visited) / self._visited
+            release.page_s = max(busy_s - lease.delay_s * (1 - 1 / self._visited), 1e-6)
+        owner.runs.remove(self)
+        owner.slots -= lease.slots
+        owner.released.append(release)

@@ -1,0 +1,190 @@
+"""Hands out URLs without pressing any host too hard, and takes their results back.
+
+No sockets and no clock: callers pass `now`, in seconds of any steady clock.
+"""
+
+from collections.abc import Collection
+
+from pdtbf.config.schema import Config
+from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.frontier.admission import Admission
+from pdtbf.frontier.cookie_store import CookieStore
+from pdtbf.frontier.fates import DONE, QUEUED
+from pdtbf.frontier.hosts import HostQueues, Lane, kind_of
+from pdtbf.frontier.leases import Grant, Holder, Leases
+from pdtbf.frontier.ledger import Ledger, Row
+from pdtbf.frontier.outcomes import Outcomes, back_off_s
+from pdtbf.frontier.politeness import GIVE_UP_S
+from pdtbf.frontier.robots_state import RobotsState
+from pdtbf.protocol.work import Item, Lease, Outcome, Page, Release, RobotsResult
+from pdtbf.reasons import Reason
+from pdtbf.urls import origin_of
+
+MAX_LEASE_ITEMS = 256
+
+
+class Frontier:
+    def __init__(self, config: Config, ledger: Ledger, bloom: SharedBloom, now: float, epoch: float) -> None:
+        """`epoch` is the Unix time at which the caller's clock read zero."""
+        self.ledger = ledger
+        self.bloom = bloom
+        self._config = config
+        self._epoch = epoch
+        tasks = [task.task_id for task in config.tasks]
+        self.queues = HostQueues(config.politeness, tasks, now if ledger.fates.by_id else None)
+        self.admission = Admission(config, ledger, self.queues, bloom)
+        self.leases = Leases(ledger, self.queues)
+        self.outcomes = Outcomes(config, ledger, self.admission, self.leases)
+        self.cookies = CookieStore(ledger, epoch + now)
+        bloom.rebuild(len(ledger.fates.by_id), ledger.committed_fingerprints())
+        for row, ids in ledger.queued_by_lane():
+            if row.task in tasks:
+                self.queues.push_many(origin_of(row.url), kind_of(row.task, row.options), ids)
+            else:
+                for url_id in ids:
+                    ledger.fates.set(url_id, ledger.fates.skipped(Reason.TASK_REMOVED))
+
+    @property
+    def is_at_page_limit(self) -> bool:
+        limit = self._config.scope.max_pages
+        return limit is not None and self.ledger.fates.counts[DONE] >= limit
+
+    def is_exhausted(self) -> bool:
+        """Nothing is queued, out or backing off, or `max_pages` is reached."""
+        if self.leases.out or self.leases.slots:
+            return False
+        if self.ledger.meta.get("review_skipped") and not self.ledger.fates.counts[QUEUED]:
+            self.ledger.set_meta("review_skipped", False)
+            self.admission.review_skipped()
+        return not self.ledger.fates.counts[QUEUED] or self.is_at_page_limit
+
+    def next_wake(self) -> float | None:
+        """When work may appear though nothing else happens."""
+        resting, backing_off = self.queues.next_wake, self.leases.backing_off
+        times = [each[0] for each in (resting, backing_off and backing_off[0]) if each]
+        return min(times, default=None)
+
+    def next_lane(self, now: float, kinds: Collection[str] | None = None) -> Lane | None:
+        """A lane that may be served now. It must be passed to `lease`."""
+        self.leases.requeue_due(now)
+        while self._room() > 0 and (lane := self.queues.next_lane(now, kinds)) is not None:
+            if self._is_open(lane, now):
+                return lane
+        return None
+
+    def needs_robots(self, lane: Lane, now: float) -> bool:
+        return lane.host.robots is not None and lane.host.robots[lane.origin].expires <= now
+
+    def lease(self, lane: Lane, holder: Holder, slots: int, now: float, *, items: int | None = None) -> Lease | None:
+        """Up to `slots` slots and, unless `items` says otherwise, as many URLs as keep them busy for a moment."""
+        host, throttle = lane.host, lane.host.throttle
+        robots = None if host.robots is None else host.robots[lane.origin]
+        rows: list[Row] = []
+        if robots is not None and robots.expires <= now:
+            robots.is_fetching, slots = True, 1
+        else:
+            slots = min(slots, throttle.width - host.used)
+            if items is None:
+                # Leave the host's other slots their share of a short queue.
+                share = max(slots, -(-len(lane) * slots // throttle.width))
+                items = min(share, slots * throttle.items_per_slot(), max(slots, MAX_LEASE_ITEMS))
+            rows = self.leases.take(lane, min(items, self._room()))
+            if not rows:
+                self.queues.served(lane, now)
+                return None
+            slots = min(slots, len(rows))
+        grant = self.leases.grant(lane, holder, slots, rows, now)
+        self.queues.served(lane, now)
+        return Lease(
+            id=grant.id,
+            task=lane.task,
+            origin=lane.origin,
+            slots=slots,
+            items=[Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows],
+            delay_s=throttle.delay_s,
+            robots=(robots.rules or b"") if robots and rows else b"",
+            cookies=self.cookies.jar.for_host(host.name),
+            named=self.admission.hosts.is_named(host.name),
+        )
+
+    def release(self, holder: Holder, release: Release, now: float) -> None:
+        """Comes before the upload's pages are finished."""
+        grant = holder.grants.get(release.lease)
+        if grant is None or not grant.slots:
+            return
+        lane = grant.lane
+        self.leases.give_back(grant, release.returned)
+        if grant.is_for_robots:
+            self._learn_robots(lane, release.robots, now)
+        first_attempt = release.pushed_item not in self.outcomes.attempts
+        lane.host.throttle.learn(release, now, first_attempt=first_attempt)
+        if lane.host.throttle.is_hopeless(now):
+            detail = f"the host refused or timed out on every request for {GIVE_UP_S // 60} minutes"
+            self._refuse_lane(lane, Outcome.FAILED, Reason.HOST_UNAVAILABLE, detail)
+        self.leases.free_slots(grant, now)
+
+    def revoke(self, grant: Grant, now: float) -> None:
+        """The holder is gone or overdue. What it had not delivered goes back to the queue."""
+        self.leases.give_back(grant, list(grant.rows))
+        if grant.slots:
+            grant.lane.host.throttle.rest_after_lost_lease(now)
+            if grant.is_for_robots:
+                self._learn_robots(grant.lane, None, now)
+            self.leases.free_slots(grant, now)
+        else:
+            del grant.holder.grants[grant.id]
+
+    def finish(self, claimed: list[tuple[Row, Page]], now: float) -> list[int]:
+        """Finishes claimed pages whose sinks have confirmed. Returns the ids whose links were not taken."""
+        new = self.admission.surely_new([link for _, page in claimed for link in page.links])
+        return [row.id for row, page in claimed if not self.outcomes.finish(row, page, new, now)]
+
+    def commit(self) -> None:
+        ledger = self.ledger
+        ledger.set_meta("counts", self.outcomes.counts)
+        # Only now may workers learn of these URLs: a link that they drop must be on disk.
+        if added := ledger.commit():
+            self.bloom.add(b"".join([row.fingerprint for row in added]), ledger.committed_fingerprints)
+
+    def _room(self) -> int:
+        limit = self._config.scope.max_pages
+        return 2**31 if limit is None else limit - self.ledger.fates.counts[DONE] - len(self.leases.out)
+
+    def _is_open(self, lane: Lane, now: float) -> bool:
+        host = lane.host
+        if host.robots is None:
+            return True
+        robots = host.robots.get(lane.origin)
+        if robots is None:
+            robots = host.robots[lane.origin] = RobotsState(lane.origin, self.ledger, self._epoch)
+            if robots.crawl_delay_s:
+                host.throttle.obey_crawl_delay(robots.crawl_delay_s)
+                self.queues.rest_after_resume(host)
+                self.queues.wake(host, now)
+                return False
+        if robots.failure is not None and robots.expires > now:
+            failure = robots.failure
+            self._refuse_lane(lane, failure.outcome, failure.reason or Reason.ROBOTS_UNREACHABLE, failure.detail)
+            self.queues.wake(host, now)
+            return False
+        return not robots.is_fetching
+
+    def _learn_robots(self, lane: Lane, result: RobotsResult | None, now: float) -> None:
+        assert lane.host.robots is not None
+        robots = lane.host.robots[lane.origin]
+        robots.is_fetching = False
+        if result is None:
+            return
+        if not robots.learn(result, now, self._config.fetch.retries):
+            lane.host.throttle.rest(now, back_off_s(robots.attempts), "another try at its robots.txt")
+        elif result.outcome == Outcome.DONE:
+            lane.host.throttle.obey_crawl_delay(result.crawl_delay_s)
+            values = (lane.origin, result.rules, result.crawl_delay_s, self._epoch + now)
+            self.ledger.with_next_commit("INSERT OR REPLACE INTO robots VALUES (?, ?, ?, ?)", *values)
+
+    def _refuse_lane(self, lane: Lane, outcome: Outcome, reason: str, detail: str) -> None:
+        fates = self.ledger.fates.by_id
+        for url_id in lane.take(len(lane)):
+            if fates[url_id] == QUEUED and url_id not in self.leases.out:
+                self.outcomes.attempts.pop(url_id, None)
+                self.outcomes.refuse(url_id, outcome, reason, detail)

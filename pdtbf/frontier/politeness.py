@@ -1,0 +1,94 @@
+"""How hard one host may be pressed: the configured limits, eased when it pushes back."""
+
+from pdtbf.protocol.work import Pushback, Release
+
+MAX_RETRY_AFTER_S = 3600
+MAX_CRAWL_DELAY_S = 3600
+_FIRST_PACE_S = 0.05
+_MAX_PACE_S = {Pushback.GONE: 2.0, Pushback.STRUGGLING: 2.0, Pushback.TOO_FAST: 30.0}
+# A host that has only pushed back for this long, this often, is given up.
+GIVE_UP_S = 600
+_GIVE_UP_STRIKES = 10
+# A lease is sized to take about this long.
+_LEASE_S = 0.5
+_MAX_ITEMS_PER_SLOT = 64
+
+
+class Throttle:
+    """Pushback first halves the width, then, at one slot, doubles a pause. Clean leases undo both, slowly."""
+
+    __slots__ = (
+        "_answered", "_failing_since", "_pace_s", "_page_s", "_strikes", "_width",
+        "base_delay_s", "limit", "not_before", "why",
+    )  # fmt: skip
+
+    def __init__(self, limit: int, delay_s: float) -> None:
+        self.limit = self._width = limit
+        self.base_delay_s = delay_s
+        self.not_before = 0.0
+        # What it is resting for.
+        self.why = "delay_s"
+        self._pace_s = 0.0
+        self._page_s = _LEASE_S
+        self._answered = False
+        self._strikes = 0
+        self._failing_since = 0.0
+
+    @property
+    def delay_s(self) -> float:
+        return max(self.base_delay_s, self._pace_s)
+
+    @property
+    def width(self) -> int:
+        """With a delay, requests go one at a time: that is what keeps them apart across all workers."""
+        return 1 if self.base_delay_s or self._pace_s else self._width
+
+    def items_per_slot(self) -> int:
+        return max(1, min(_MAX_ITEMS_PER_SLOT, int(_LEASE_S / (self._page_s + self.delay_s + 1e-6))))
+
+    def obey_crawl_delay(self, delay_s: float) -> None:
+        if delay_s > self.base_delay_s:
+            self.base_delay_s, self.why = min(delay_s, MAX_CRAWL_DELAY_S), "its Crawl-delay"
+
+    def rest(self, now: float, seconds: float, why: str | None = None) -> None:
+        if now + seconds > self.not_before:
+            self.not_before = now + seconds
+            self.why = why or ("delay_s" if self.why != "its Crawl-delay" else self.why)
+
+    def rest_after_lost_lease(self, now: float) -> None:
+        """The site may still be serving what the lost worker asked for."""
+        self.rest(now, self.delay_s + min(max(2 * self._page_s, 0.1), 5), "a lost worker's requests to end")
+
+    def learn(self, release: Release, now: float, *, first_attempt: bool) -> None:
+        if release.page_s:
+            self._page_s = (self._page_s + release.page_s) / 2 if self._answered else release.page_s
+        if release.answered:
+            self._answered, self._strikes = True, 0
+        pushback = release.pushback
+        # One bad URL failing again says nothing new about its host, and a host that never answered needs no care.
+        if (pushback == Pushback.GONE and not self._answered) or (pushback != Pushback.TOO_FAST and not first_attempt):
+            pushback = Pushback.NONE
+        if pushback:
+            self._slow_down(pushback, now)
+        elif self._pace_s:
+            self._pace_s = self._pace_s * 0.75 if self._pace_s > _FIRST_PACE_S / 4 else 0.0
+        else:
+            self._width = min(self.limit, self._width + 1 + self._width // 4)
+        if self._pace_s > self.base_delay_s:
+            self.rest(now, self._pace_s, "it to recover (slowed down)")
+        elif self.base_delay_s:
+            self.rest(now, self.base_delay_s)
+        if release.retry_after_s:
+            self.rest(now, min(release.retry_after_s, MAX_RETRY_AFTER_S), "its Retry-After")
+
+    def is_hopeless(self, now: float) -> bool:
+        return self._strikes >= _GIVE_UP_STRIKES and now - self._failing_since >= GIVE_UP_S
+
+    def _slow_down(self, pushback: Pushback, now: float) -> None:
+        if not self._strikes:
+            self._failing_since = now
+        self._strikes += 1
+        if self.width > 1:
+            self._width //= 2
+        else:
+            self._pace_s = min(max(2 * self.delay_s, _FIRST_PACE_S), _MAX_PACE_S[pushback])

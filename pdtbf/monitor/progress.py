@@ -1,0 +1,44 @@
+"""A crawl's figures at one moment. `pdtbf status --json` prints these, so the names are fixed."""
+
+from typing import Literal
+
+import msgspec
+
+from pdtbf.frontier.fates import DONE, QUEUED
+from pdtbf.frontier.ledger import Ledger
+
+
+class Pages(msgspec.Struct):
+    done: int = 0
+    failed: int = 0
+    # Includes the URLs being fetched and those waiting for another attempt.
+    queued: int = 0
+    skipped: int = 0
+
+
+class Progress(msgspec.Struct, kw_only=True):
+    state: Literal["running", "stopped", "finished"] = "stopped"
+    pages: Pages = msgspec.field(default_factory=Pages)
+    records: int = 0
+    records_by_task: dict[str, int] = {}
+    failed: dict[str, int] = {}
+    skipped: dict[str, int] = {}
+    counts: dict[str, int] = {}
+    # The rest is known only while it runs.
+    pid: int | None = None
+    workers: int = 0
+    pages_per_s: float = 0
+    waiting_for: str | None = None
+
+
+def progress_of(ledger: Ledger) -> Progress:
+    fates = ledger.fates
+    failed, skipped = fates.reasons("failed"), fates.reasons("skipped")
+    return Progress(
+        pages=Pages(fates.counts[DONE], sum(failed.values()), fates.counts[QUEUED], sum(skipped.values())),
+        records=sum(ledger.records.counts.values()),
+        records_by_task=ledger.records.counts,
+        failed=failed,
+        skipped=skipped,
+        counts=dict(ledger.meta.get("counts", {})),
+    )

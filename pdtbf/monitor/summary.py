@@ -1,0 +1,65 @@
+"""A crawl's figures as text: the closing summary, and `pdtbf status`."""
+
+import os
+import shlex
+from pathlib import Path
+
+from pdtbf.config import Source
+from pdtbf.config.redact import redact_uri
+from pdtbf.config.schema import Task
+from pdtbf.frontier.schema import DATABASE_NAME
+from pdtbf.monitor.progress import Progress
+
+_COUNT_WORDS = {
+    "retries": "retries",
+    "not_http": "links that are not http(s)",
+    "missing_required": "records dropped for a missing required field",
+    "missing_key": "records that lack their key",
+    "repaired": "records repaired to be storable",
+    "too_large": "records dropped as too large for MongoDB",
+    "refused_by_database": "records refused by the database",
+}
+
+
+def short_path(path: Path | str) -> str:
+    relative = os.path.relpath(path)
+    return str(path) if relative.startswith("..") else relative
+
+
+def command(verb: str, source: Source) -> str:
+    """The command line that applies `verb` to this config."""
+    path = short_path(source.path) if source.path else "config.yaml"
+    return f"pdtbf {verb}" if path == "config.yaml" else f"pdtbf {verb} {shlex.quote(path)}"
+
+
+def summary_lines(progress: Progress, source: Source) -> list[str]:
+    pages, config = progress.pages, source.config
+    rows = [("Pages", f"{pages.done:,} done, {pages.failed:,} failed, {pages.queued:,} queued")]
+    if progress.failed:
+        rows.append(("Failed", _tally(progress.failed)))
+    if progress.skipped:
+        rows.append(("Skipped", _tally(progress.skipped)))
+    if progress.counts:
+        rows.append(("Also", _tally({_COUNT_WORDS.get(name, name): n for name, n in progress.counts.items()})))
+    places: dict[str, dict[str, int]] = {}
+    for task in config.tasks:
+        if task.parse and task.storage.target != "none":
+            count = progress.records_by_task.get(task.task_id, 0)
+            places.setdefault(_place(task, config.state_dir), {})[task.task_id] = count
+    for place, counts in places.items():
+        parts = f" ({_tally(counts)})" if len(config.tasks) > 1 else ""
+        rows.append(("Records", f"{sum(counts.values()):,} in {place}{parts}"))
+    if progress.records:
+        rows.append(("Export", f"{command('export', source)} -o records.csv"))
+    return [f"  {label:<8} {text}" for label, text in rows]
+
+
+def _tally(counts: dict[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def _place(task: Task, state_dir: str) -> str:
+    storage = task.storage
+    if storage.target == "mongodb":
+        return f"MongoDB {storage.db}.{storage.table} at {redact_uri(storage.uri)}"
+    return short_path(Path(state_dir) / DATABASE_NAME)

@@ -1,0 +1,120 @@
+"""Requests and replies. The fields after the first group of each are for our own workers only."""
+
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct
+
+from pdtbf.auth.cookies import Cookie
+from pdtbf.protocol.work import Lease, Page, ReasonName, Release
+
+PROTOCOL_VERSION = 1
+HEARTBEAT_S = 30
+
+RUNNING = "server_running"
+PAUSED = "server_paused"
+SHUTDOWN = "server_shutdown"
+
+NOT_FOUND = "err_not_found"
+NOT_STORED = "error_upload_task"
+BAD_REQUEST = "err_bad_request"
+NOT_ALLOWED = "err_not_allowed"
+TOO_LARGE = "err_too_large"
+BUSY = "err_busy"
+UNKNOWN_TASK = "err_unknown_task"
+UNKNOWN_URL = "err_unknown_url"
+VERSION = "err_version"
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+
+
+class Refusal(Exception):
+    """A request that fails: `error` and `error_info` of its reply."""
+
+    def __init__(self, error: str, info: str) -> None:
+        super().__init__(info)
+        self.error = error
+
+
+class Request(Struct, tag_field="request_type", omit_defaults=True, kw_only=True):
+    client_id: str | int | None = None
+    request_time: float | None = None
+
+    # Echoed in the reply, since replies that wait for work or a commit are overtaken by others.
+    request_id: Count = 0
+
+
+class Register(Request, tag="register", kw_only=True):
+    client_name: str | int | None = None
+    token: str | None = None
+
+    # 0: a plain client.
+    protocol: int = 0
+    encoding: Literal["json", "msgpack"] = "json"
+    # The digest of the settings that the worker has, to save sending them again.
+    settings_digest: str | None = None
+    # It writes the records of `handler: crawler` tasks to MongoDB itself.
+    own_sink: bool = False
+    # The item that this worker's predecessor was parsing when it died.
+    died_on: Count | None = None
+
+
+class Heartbeat(Request, tag="heartbeat", kw_only=True):
+    pass
+
+
+class ApplicationTasks(Request, tag="application_tasks", kw_only=True):
+    task_id: str | int | None = None
+
+    # How many more requests the worker can have in flight. The reply waits until there is work.
+    slots: Annotated[int, Meta(ge=1, le=100_000)] = 1
+
+
+class UploadTasks(Request, tag="upload_tasks", kw_only=True):
+    task_id: str | int | None = None
+    items: Any = None
+
+    pages: list[Page] = []
+    released: list[Release] = []
+    # Changes since the last upload. They travel with the pages, whose links may depend on them.
+    cookies: list[Cookie] = []
+    counts: dict[ReasonName, Count] = {}
+    # Why this worker holds back, while it does.
+    trouble: str | None = None
+    # Records that its sink will never take: their ids, and why.
+    refused: list[tuple[str, str]] = []
+
+
+class TaskSetting(Request, tag="task_setting", kw_only=True):
+    task_id: str | int
+
+
+AnyRequest = Register | Heartbeat | ApplicationTasks | UploadTasks | TaskSetting
+
+
+class Settings(Struct, kw_only=True):
+    """What a worker needs to know of the crawl."""
+
+    digest: str
+    # The config as plain data. Parts that only the master needs are left out.
+    config: dict[str, Any]
+    module_digests: dict[str, str]
+
+
+class Reply(Struct, omit_defaults=True, kw_only=True):
+    """A reply to one of our own workers. Plain clients get the bare dicts of docs/protocol.md."""
+
+    server_status: str
+    error: str | None = None
+    error_info: str | None = None
+    client_id: str | None = None
+
+    request_id: int = 0
+    crawl_id: str | None = None
+    # Leases carry the crawl's cookies. Without a token they do not, and the worker keeps its own.
+    shares_cookies: bool = False
+    settings: Settings | None = None
+    leases: list[Lease] = []
+    # Uploaded pages that were already finished: their links were not taken.
+    ignored: list[int] = []
+    # The master is stopping: finish what is in flight and give the rest back.
+    drain: bool = False

@@ -1,0 +1,123 @@
+"""Work on its way to our own workers, and its results on the way back.
+
+Array-like structs are positional on the wire: a new field goes last and has a default.
+"""
+
+from enum import IntEnum
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from pdtbf.auth.cookies import Cookie
+from pdtbf.request import Options
+from pdtbf.store.records import Record
+
+Fingerprint = Annotated[bytes, Meta(min_length=16, max_length=16)]
+ReasonName = Annotated[str, Meta(pattern=r"\A[a-z0-9_]{1,40}\Z")]
+Seconds = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+class Item(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One request of a lease."""
+
+    id: int
+    url: str
+    fingerprint: bytes
+    depth: int
+    options: Options | None = None
+
+
+class Lease(Struct, omit_defaults=True, kw_only=True):
+    """Requests of one task to one origin, and the right to fetch them `slots` at a time."""
+
+    id: int
+    task: str
+    origin: str
+    slots: int
+    # Empty: fetch the origin's robots.txt instead.
+    items: list[Item] = []
+    # The rest between one reply and the next request.
+    delay_s: float = 0
+    # The origin's robots.txt, zlib-compressed; empty when it forbids nothing.
+    robots: bytes = b""
+    cookies: list[Cookie] = []
+    # The user named this host, so it may have a private address.
+    named: bool = False
+
+
+class Link(Struct, array_like=True, omit_defaults=True, gc=False):
+    fingerprint: Fingerprint
+    task: str
+    url: str
+    options: Options | None = None
+    # Set when the worker already knows that it must be skipped.
+    skip: ReasonName | None = None
+
+
+class Outcome(IntEnum):
+    DONE = 0
+    SKIPPED = 1
+    FAILED = 2
+    # Failed, but worth another attempt.
+    RETRY = 3
+    # Redirected to `final`, on another origin.
+    HOP = 4
+
+
+class Page(Struct, array_like=True, omit_defaults=True, gc=False):
+    """What became of one item."""
+
+    id: int
+    outcome: Outcome
+    records: list[Record] = []
+    # The links that looked new.
+    links: list[Link] = []
+    # Every link, for a page that may have to be followed again without being fetched: the joined
+    # fingerprints of the bare ones, and the ones with options whole.
+    bare_links: bytes = b""
+    rich_links: list[Link] = []
+    etag: str | None = None
+    modified: str | None = None
+    # Where redirects led, when that is not the item's own request.
+    final: Link | None = None
+    reason: ReasonName | None = None
+    detail: str = ""
+
+
+class RobotsResult(Struct, omit_defaults=True, kw_only=True):
+    # As in Lease.robots.
+    rules: bytes = b""
+    crawl_delay_s: Seconds = 0
+    # With a reason, the file could not be read, and the outcome says what that means for the origin's URLs.
+    outcome: Outcome = Outcome.DONE
+    reason: ReasonName | None = None
+    detail: str = ""
+
+
+class Pushback(IntEnum):
+    """The strongest sign that a host wants fewer requests."""
+
+    NONE = 0
+    # It refused a connection or did not resolve.
+    GONE = 1
+    # It timed out or answered 503.
+    STRUGGLING = 2
+    # It answered 429.
+    TOO_FAST = 3
+
+
+class Release(Struct, omit_defaults=True, kw_only=True):
+    """Fetching for a lease has ended, so its slots are free. Its pages may still be on their way."""
+
+    lease: int
+    # Items that were not fetched, and go back to the queue.
+    returned: list[int] = []
+    # Replies that showed the host to be well.
+    answered: int = 0
+    # How long one page kept one slot busy, on average.
+    page_s: Seconds = 0
+    pushback: Pushback = Pushback.NONE
+    # The item that met the pushback.
+    pushed_item: int | None = None
+    retry_after_s: Seconds = 0
+    robots: RobotsResult | None = None

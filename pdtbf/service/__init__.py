@@ -1,0 +1,1 @@
+"""The master's answers: who is registered, who gets which work, and when an upload counts as stored."""

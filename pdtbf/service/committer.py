@@ -1,0 +1,146 @@
+"""The order that loses nothing: first the outside sink, then the commit, and only then the acknowledgement."""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+
+from pdtbf.config.schema import Config
+from pdtbf.frontier.frontier import Frontier
+from pdtbf.frontier.ledger import CommitFailed, Row
+from pdtbf.monitor.console import say
+from pdtbf.protocol.work import Outcome, Page
+from pdtbf.store.routes import open_writer, stored_by_workers, stored_outside
+from pdtbf.store.sink import PageRecords, Refusal
+
+_COMMIT_S = 0.05
+_COMMIT_ROWS = 20_000
+_RETRY_S = 1.0
+_MAX_SINK_BYTES = 32 * 2**20
+_MAX_SINK_PAGES = 50_000
+_MAX_REFUSALS_SHOWN = 10
+
+Claimed = list[tuple[Row, Page]]
+# Given the ids of the pages whose links were not taken, or None if the upload was not stored.
+Acknowledge = Callable[[list[int] | None], None]
+
+
+class Committer:
+    def __init__(
+        self,
+        config: Config,
+        frontier: Frontier,
+        call_soon: Callable[[Callable[[], None]], object],
+        before_commit: Callable[[], None],
+        on_change: Callable[[], None],
+    ) -> None:
+        """`call_soon` may be used from any thread."""
+        self._frontier = frontier
+        self._call_soon = call_soon
+        self._before_commit = before_commit
+        self._on_change = on_change
+        self._outside = {task.task_id for task in stored_outside(config)}
+        self._unless_own_sink = self._outside - {task.task_id for task in stored_by_workers(config)}
+        self._writer = open_writer(stored_outside(config), call_soon)
+        self._waiting: list[tuple[Acknowledge, list[int], bool]] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._disk_trouble: str | None = None
+        self._refused_ids: set[str] = set()
+
+    @property
+    def trouble(self) -> str | None:
+        """Why nothing can be stored just now."""
+        return self._disk_trouble or (self._writer.trouble if self._writer else None)
+
+    @property
+    def is_congested(self) -> bool:
+        writer = self._writer
+        if writer and (writer.pending_bytes > _MAX_SINK_BYTES or writer.pending_pages > _MAX_SINK_PAGES):
+            return True
+        return self.trouble is not None
+
+    def take(
+        self,
+        claimed: Claimed,
+        acknowledge: Acknowledge,
+        *,
+        own_sink: bool = False,
+        give_up_at: float | None = None,
+    ) -> None:
+        """With `give_up_at`, someone is blocked on the answer: it comes soon, even if it is "not stored"."""
+        is_urgent = give_up_at is not None
+        ours = self._unless_own_sink if own_sink else self._outside
+        pages = [
+            PageRecords(row.task, page.final.fingerprint if page.final else row.fingerprint, page.records)
+            for row, page in (claimed if ours else ())
+            if row.task in ours and page.outcome == Outcome.DONE
+        ]
+        if pages and self._writer is not None:
+            still_valid = None if give_up_at is None else lambda: monotonic() < give_up_at
+            self._writer.submit(pages, partial(self._finish, claimed, acknowledge, is_urgent), still_valid)
+        else:
+            self._finish(claimed, acknowledge, is_urgent, True)
+
+    def note_refused(self, refused: list[Refusal]) -> None:
+        counts = self._frontier.outcomes.counts
+        for record_id, message in refused:
+            counts["refused_by_database"] += 1
+            self._refused_ids.add(record_id)
+            if counts["refused_by_database"] <= _MAX_REFUSALS_SHOWN:
+                say(f"The database refused record {record_id}; the rest of its batch is stored: {message}")
+
+    def commit_soon(self, delay_s: float = _COMMIT_S) -> None:
+        if self._timer is not None and delay_s == 0 and not self._disk_trouble:
+            self._timer.cancel()
+            self._timer = None
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(delay_s, self.commit)
+
+    def commit(self) -> bool:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        self._before_commit()
+        waiting, self._waiting = self._waiting, []
+        try:
+            self._frontier.commit()
+        except CommitFailed as error:
+            self._disk_trouble = (
+                f"the state database cannot be written ({error}); make room on its disk, and the crawl goes on"
+            )
+            self._waiting = [each for each in waiting if not each[2]]
+            for acknowledge, _, is_urgent in waiting:
+                if is_urgent:
+                    acknowledge(None)
+            self.commit_soon(_RETRY_S)
+            return False
+        self._disk_trouble = None
+        for acknowledge, ignored, _ in waiting:
+            acknowledge(ignored)
+        self._on_change()
+        return True
+
+    def close(self) -> None:
+        if self._writer is not None:
+            self._writer.close(0)
+
+    def _finish(self, claimed: Claimed, acknowledge: Acknowledge, is_urgent: bool, stored: bool) -> None:
+        frontier = self._frontier
+        if stored:
+            if self._writer is not None:
+                self.note_refused(self._writer.take_refused())
+            if self._refused_ids:
+                self._drop_refused(claimed)
+            self._waiting.append((acknowledge, frontier.finish(claimed, monotonic()), is_urgent))
+            self.commit_soon(0 if is_urgent or frontier.ledger.pending >= _COMMIT_ROWS else _COMMIT_S)
+        else:
+            for row, _ in claimed:
+                frontier.leases.unclaim(row)
+            acknowledge(None)
+        self._on_change()
+
+    def _drop_refused(self, claimed: Claimed) -> None:
+        for _, page in claimed:
+            refused = self._refused_ids.intersection(record.id for record in page.records)
+            page.records = [record for record in page.records if record.id not in refused]
+            self._refused_ids -= refused

@@ -1,0 +1,180 @@
+"""The one process that the user started: it forks, pins, reaps and respawns the others.
+
+It never has a thread, an event loop or a database connection, so a fork is safe at any time.
+"""
+
+import contextlib
+import gc
+import os
+import select
+import signal
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from time import monotonic
+
+from pdtbf.children import WATCHED_SIGNALS, fork, usable_cores
+from pdtbf.errors import PdtbfError
+from pdtbf.monitor.console import say
+from pdtbf.postbox import Postbox
+
+_INTERRUPTED = 130
+_TICK_S = 0.25
+_LONGEST_RESPAWN_S = 5.0
+# A worker that dies this many times running, each time before it has begun a page, will never work.
+_HOPELESS_DEATHS = 10
+
+
+@dataclass(slots=True, eq=False)
+class _Seat:
+    """A place for one worker, kept through its deaths."""
+
+    number: int
+    core: int | None
+    postbox: Postbox = field(default_factory=Postbox)
+    pid: int | None = None
+    # None: it has finished.
+    spawn_at: float | None = 0.0
+    pages_at_spawn: int = 0
+    fruitless_deaths: int = 0
+    pages_seen: int = 0
+    seen_at: float = 0.0
+
+
+class Supervisor:
+    def __init__(self, private: Sequence[int] = ()) -> None:
+        """`private` are descriptors that only the master may keep."""
+        self._private = list(private)
+        self._seats: list[_Seat] = []
+        self._work: Callable[[int, Postbox], None]
+        self._master: int | None = None
+        self._master_postbox = Postbox()
+        self._helpers: list[int] = []
+        self._stops = 0
+        self._status: int | None = None
+        self._signals, self._signal_writer = os.pipe()
+
+    def run(
+        self,
+        *,
+        master: Callable[[], int] | None = None,
+        worker: Callable[[int, Postbox], None] | None = None,
+        procs: int = 0,
+        helpers: Sequence[Callable[[], None]] = (),
+    ) -> int:
+        """Returns the master's exit status or, with no master, 0 once a worker has heard the end of the crawl."""
+        os.set_blocking(self._signal_writer, False)
+        signal.set_wakeup_fd(self._signal_writer)
+        for number in WATCHED_SIGNALS:
+            # Under nohup, a hang-up is to be ignored.
+            if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
+                signal.signal(number, lambda *_: None)
+        # Otherwise the children's first collections would touch, and so copy, every page that they inherit.
+        gc.freeze()
+        try:
+            if master is not None:
+                self._master = fork(master, self._master_postbox, close=[self._signals, self._signal_writer])
+            self._private += [self._signals, self._signal_writer]
+            self._helpers = [fork(helper, Postbox(), close=self._private) for helper in helpers]
+            if worker is not None:
+                self._work = worker
+                cores = usable_cores()
+                self._seats = [_Seat(number, cores[number % len(cores)]) for number in range(procs)]
+            return self._watch()
+        finally:
+            self._end_children()
+
+    def _watch(self) -> int:
+        while self._status is None:
+            now = monotonic()
+            for seat in self._seats:
+                self._tend(seat, now)
+            due = [seat.spawn_at - now for seat in self._seats if seat.pid is None and seat.spawn_at]
+            if select.select([self._signals], [], [], max(0, min([_TICK_S, *due])))[0]:
+                for number in os.read(self._signals, 256):
+                    if number != signal.SIGCHLD:
+                        self._stop()
+            self._reap()
+        return self._status
+
+    def _tend(self, seat: _Seat, now: float) -> None:
+        postbox = seat.postbox
+        if seat.pid is None:
+            if seat.spawn_at is not None and now >= seat.spawn_at and not self._stops:
+                seat.pages_at_spawn, seat.seen_at = postbox.pages_begun, now
+                work = partial(self._run_worker, seat)
+                seat.pid = fork(work, postbox, close=self._private, core=seat.core)
+        elif postbox.page is None or postbox.pages_begun != seat.pages_seen or seat.pages_seen == seat.pages_at_spawn:
+            seat.pages_seen, seat.seen_at = postbox.pages_begun, now
+        elif now - seat.seen_at > postbox.hang_s:
+            # Stuck in native code, where the worker's own time limit cannot reach.
+            os.kill(seat.pid, signal.SIGKILL)
+
+    def _run_worker(self, seat: _Seat) -> None:
+        # A service manager may send this to all of us at once, and then the master drains the workers.
+        if self._master is not None:
+            signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        self._work(seat.number, seat.postbox)
+
+    def _stop(self) -> None:
+        self._stops += 1
+        if self._master is not None and self._stops == 1:
+            os.kill(self._master, signal.SIGTERM)
+        else:
+            say("Stopped. Nothing is lost: the pages in flight will be fetched again.")
+            self._status = _INTERRUPTED
+
+    def _reap(self) -> None:
+        if self._master is not None and (code := _exit_code(self._master)) is not None:
+            self._master = None
+            self._on_master_exit(code)
+        for seat in self._seats:
+            if self._status is None and seat.pid is not None and (code := _exit_code(seat.pid)) is not None:
+                seat.pid = None
+                self._on_worker_exit(seat, code)
+
+    def _on_master_exit(self, code: int) -> None:
+        if self._master_postbox.last_words:
+            say(self._master_postbox.last_words)
+        if code == -signal.SIGTERM:
+            code = _INTERRUPTED
+        elif code not in (0, 1, 2, _INTERRUPTED):
+            raise PdtbfError(f"The master {_how(code)}. Nothing is lost: run the same command again to resume.")
+        self._status = code
+
+    def _on_worker_exit(self, seat: _Seat, code: int) -> None:
+        postbox = seat.postbox
+        if postbox.last_words:
+            raise PdtbfError(postbox.last_words)
+        # A rule's module may call os._exit(0) in the middle of a page, which is no word on the crawl.
+        if code == 0 and postbox.page is None:
+            seat.spawn_at = None
+            if self._master is None:
+                say("The crawl is over.")
+                self._status = 0
+            return
+        is_fruitless = postbox.pages_begun == seat.pages_at_spawn
+        seat.fruitless_deaths = seat.fruitless_deaths + 1 if is_fruitless else 0
+        # One that is killed from outside while idle is not at fault.
+        if seat.fruitless_deaths >= _HOPELESS_DEATHS and code != -signal.SIGKILL:
+            raise PdtbfError(f"Worker {seat.number} {_how(code)}, {_HOPELESS_DEATHS} times running. Giving up.")
+        seat.spawn_at = monotonic() + min(0.05 * 2**seat.fruitless_deaths, _LONGEST_RESPAWN_S)
+        if not self._stops:
+            say(f"Worker {seat.number} {_how(code)}. Its URLs go back to the queue, and another takes its place.")
+
+    def _end_children(self) -> None:
+        pids = [pid for pid in (self._master, *self._helpers, *(seat.pid for seat in self._seats)) if pid]
+        for pid in pids:
+            os.kill(pid, signal.SIGKILL)
+        for pid in pids:
+            with contextlib.suppress(ChildProcessError):
+                os.waitpid(pid, 0)
+
+
+def _exit_code(pid: int) -> int | None:
+    reaped, status = os.waitpid(pid, os.WNOHANG)
+    return os.waitstatus_to_exitcode(status) if reaped else None
+
+
+def _how(code: int) -> str:
+    return f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with status {code}"
