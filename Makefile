@@ -11,6 +11,8 @@
 PYTHON ?= python3 python3.14 python3.13 python3.12 python3.11
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+# As installing does. Where Python may not write bytecode itself, every start would compile the package again.
+COMPILE := $(BIN)/python -m compileall -q pdtbf
 
 .PHONY: run test test-install lint bench mongod
 
@@ -19,6 +21,7 @@ run: .venv/runtime.stamp
 	@echo 'To crawl from the start again: make run ARGS=--fresh'
 
 test: .venv/dev.stamp mongod
+	@$(COMPILE)
 	$(BIN)/python -m pytest -n 2 $(ARGS)
 
 test-install: .venv/dev.stamp
@@ -30,6 +33,7 @@ lint: .venv/dev.stamp
 	$(BIN)/mypy --strict pdtbf
 
 bench: .venv/runtime.stamp
+	@$(COMPILE)
 	$(BIN)/python -m bench $(ARGS)
 
 # pip is the last thing `venv` makes, so an environment that was left half made is made again.

@@ -21,8 +21,9 @@ from pdtbf.frontier.opening import Intent, open_ledger
 from pdtbf.frontier.starts import start_batches
 from pdtbf.monitor.console import say
 from pdtbf.monitor.display import Display, Speedometer, duration, speed
-from pdtbf.monitor.progress import Progress, progress_of
+from pdtbf.monitor.progress import Progress
 from pdtbf.monitor.summary import summary_lines
+from pdtbf.monitor.tally import progress_of
 from pdtbf.monitor.verdict import faults
 from pdtbf.monitor.waiting import storage_trouble, waiting_for
 from pdtbf.parse import Rules

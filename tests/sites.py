@@ -37,13 +37,12 @@ def page(title, *links):
 
 def tree(size, branches=5):
     """`size` pages that all link home and to their children. Page n is at /n, with the title "Page n"."""
-    pages = {
+    return {
         f"/{n}": page(
             f"Page {n}", "/0", *(f"/{m}" for m in range(n * branches + 1, (n + 1) * branches + 1) if m < size)
         )
         for n in range(size)
     }
-    return pages
 
 
 class _Server(ThreadingHTTPServer):

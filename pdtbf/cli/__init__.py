@@ -2,68 +2,42 @@
 
 import os
 import sys
-from collections.abc import Callable
-from functools import wraps
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from pdtbf import __version__
 from pdtbf.cli import crawling, inspecting
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
 
-_COMMANDS: list[Callable[..., int | None]] = [
-    crawling.run,
-    inspecting.check,
-    inspecting.status,
-    inspecting.export,
-]
 
-app = typer.Typer(
-    help="A web crawler that uses every core and loses nothing when it is killed.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
 
-
-def _print_version(wanted: bool) -> None:
-    if wanted:
-        print(f"pdtbf {__version__}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
-
-
-def _with_exit_status(command: Callable[..., int | None]) -> Callable[..., None]:
-    @wraps(command)
-    def run(**arguments: Any) -> None:
+    def invoke(self, ctx: click.Context) -> Any:
+        """A command returns its exit status."""
         try:
-            status = command(**arguments) or 0
+            ctx.exit(super().invoke(ctx) or 0)
         except PdtbfError as error:
             say(str(error))
-            status = error.exit_status
-        raise typer.Exit(status)
+            ctx.exit(error.exit_status)
+        except KeyboardInterrupt:
+            ctx.exit(130)
 
-    return run
 
-
-for _command in _COMMANDS:
-    app.command(_command.__name__.rstrip("_"))(_with_exit_status(_command))
+@click.group(
+    cls=_Commands,
+    commands=[crawling.run, inspecting.check, inspecting.status, inspecting.export],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def app() -> None:
+    """A web crawler that uses every core and loses nothing when it is killed."""
 
 
 def main() -> None:
     # Importing numpy would start a pool of BLAS threads: of no use here, and the supervisor must have no thread.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
-    try:
-        app(prog_name="pdtbf")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    sys.exit(app(prog_name="pdtbf"))

@@ -1,30 +1,32 @@
 """The commands that read a config or a crawl and change nothing."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from pdtbf.cli.options import DEFAULT_CONFIG, ConfigPath, Overrides
+from pdtbf.cli.options import config_argument, set_option
 from pdtbf.monitor.console import printable, say
 
 
-def check(config: ConfigPath = DEFAULT_CONFIG, overrides: Overrides = None) -> None:
+@click.command()
+@config_argument
+@set_option
+def check(config: Path, overrides: tuple[str, ...]) -> None:
     """Validate a config and compile its rules, without fetching anything."""
     from pdtbf.cli.launch import compile_config
     from pdtbf.config import load_config
 
-    source = load_config(config, overrides or ())
+    source = load_config(config, overrides)
     compile_config(source)
     tasks = [task.task_id for task in source.config.tasks]
     print(printable(f"{config} is valid: {len(tasks)} task{'s' * (len(tasks) > 1)} ({', '.join(tasks)})."))
 
 
-def status(
-    config: ConfigPath = DEFAULT_CONFIG,
-    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
-    overrides: Overrides = None,
-) -> None:
+@click.command()
+@config_argument
+@click.option("--json", "as_json", is_flag=True, help="Print one JSON object.")
+@set_option
+def status(config: Path, as_json: bool, overrides: tuple[str, ...]) -> None:
     """Show how far a crawl has come, during or after a run."""
     import msgspec
 
@@ -33,7 +35,7 @@ def status(
     from pdtbf.monitor.status import read_status
     from pdtbf.monitor.summary import command, summary_lines
 
-    source = load_config(config, overrides or ())
+    source = load_config(config, overrides)
     progress = read_status(Path(source.config.state_dir))
     if as_json:
         print(msgspec.json.encode(progress).decode())
@@ -48,20 +50,18 @@ def status(
     print(printable("\n".join([head, *summary_lines(progress, source)])))
 
 
-def export(
-    config: ConfigPath = DEFAULT_CONFIG,
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file, or - for stdout.")
-    ] = "-",
-    task: Annotated[str | None, typer.Option(metavar="ID", help="Only this task's records.")] = None,
-    overrides: Overrides = None,
-) -> None:
+@click.command()
+@config_argument
+@click.option("--output", "-o", default="-", metavar="FILE", help="A .jsonl or .csv file.  [default: stdout]")
+@click.option("--task", metavar="ID", help="Only this task's records.")
+@set_option
+def export(config: Path, output: str, task: str | None, overrides: tuple[str, ...]) -> None:
     """Write a crawl's records to a file, from whichever sink holds them."""
     from pdtbf.config import load_config
     from pdtbf.store.export import export as write_out
     from pdtbf.store.read import iter_records
 
-    source = load_config(config, overrides or ())
+    source = load_config(config, overrides)
     count = write_out(lambda: iter_records(source.config, task), output)
     if output != "-":
         say(f"Wrote {count:,} record{'s' * (count != 1)} to {output}.")

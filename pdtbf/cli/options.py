@@ -1,23 +1,19 @@
 """Arguments that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 MAX_PROCS = 1024
-DEFAULT_CONFIG = Path("config.yaml")
 
-ConfigPath = Annotated[Path, typer.Argument(metavar="[CONFIG]", help="The crawl's YAML file.")]
-Overrides = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="KEY=VALUE", help="Override a config key, as in politeness.per_host=8."),
-]
-Procs = Annotated[
-    int | None,
-    typer.Option(min=1, max=MAX_PROCS, metavar="N", show_default="the usable cores", help="Worker processes."),
-]
-Fresh = Annotated[bool, typer.Option("--fresh", help="Empty the state folder first. MongoDB is left alone.")]
-AcceptChanges = Annotated[
-    bool, typer.Option("--accept-changes", help="Go on although the rules, scope or storage have changed.")
-]
+config_argument = click.argument("config", type=click.Path(path_type=Path), default="config.yaml")
+set_option = click.option(
+    "--set", "overrides", multiple=True, metavar="KEY=VALUE", help="Override a config key, as in scope.max_pages=50."
+)
+procs_option = click.option(
+    "--procs", type=click.IntRange(1, MAX_PROCS), metavar="N", help="Worker processes.  [default: the usable cores]"
+)
+fresh_option = click.option("--fresh", is_flag=True, help="Remove the stored crawl first. MongoDB is left alone.")
+accept_changes_option = click.option(
+    "--accept-changes", is_flag=True, help="Go on although the rules, scope or storage have changed."
+)

@@ -4,9 +4,6 @@ from typing import Literal
 
 import msgspec
 
-from pdtbf.frontier.fates import DONE, QUEUED
-from pdtbf.frontier.ledger import Ledger
-
 
 class Pages(msgspec.Struct):
     done: int = 0
@@ -29,16 +26,3 @@ class Progress(msgspec.Struct, kw_only=True):
     workers: int = 0
     pages_per_s: float = 0
     waiting_for: str | None = None
-
-
-def progress_of(ledger: Ledger) -> Progress:
-    fates = ledger.fates
-    failed, skipped = fates.reasons("failed"), fates.reasons("skipped")
-    return Progress(
-        pages=Pages(fates.counts[DONE], sum(failed.values()), fates.counts[QUEUED], sum(skipped.values())),
-        records=sum(ledger.records.counts.values()),
-        records_by_task=ledger.records.counts,
-        failed=failed,
-        skipped=skipped,
-        counts=dict(ledger.meta.get("counts", {})),
-    )

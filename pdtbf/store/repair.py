@@ -33,7 +33,7 @@ def is_storable(value: Any, depth: int = 1) -> bool:
         return kind is str or kind is bool or value is None
     if depth > MAX_DEPTH:
         return False
-    for item in value:
+    for item in value:  # noqa: SIM110 - runs for every record, and all() takes twice as long
         if type(item) is not str and item is not None and not is_storable(item, depth + 1):
             return False
     return True
