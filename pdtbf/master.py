@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import gc
 import signal
 import socket
 import ssl
@@ -31,6 +30,7 @@ from pdtbf.protocol.access import Access, Standing
 from pdtbf.protocol.server import Connection
 from pdtbf.service.desk import Desk
 from pdtbf.store.routes import check_sinks
+from pdtbf.tuning import tune_process
 
 INTERRUPTED = 130
 _TICK_S = 0.25
@@ -57,7 +57,7 @@ class MasterPlan:
 
 def run_master(plan: MasterPlan) -> int:
     """Returns the exit status."""
-    gc.set_threshold(50_000, 20, 100)
+    tune_process()
     # Before --fresh throws anything away.
     check_sinks(plan.source.config)
     ledger = open_ledger(plan.source, plan.rules.module_digests, plan.intent)

@@ -4,7 +4,6 @@ Whenever the master may have given its leases to others, it drops all that it ho
 """
 
 import contextlib
-import gc
 import os
 import socket
 import time
@@ -28,6 +27,7 @@ from pdtbf.protocol.messages import PROTOCOL_VERSION, SHUTDOWN, ApplicationTasks
 from pdtbf.protocol.settings import adopt_settings
 from pdtbf.reactor import READ, Reactor
 from pdtbf.store.routes import open_writer, stored_by_workers
+from pdtbf.tuning import tune_process
 
 # Parsing pauses this often, to keep the connections busy.
 _PARSE_SLICE_S = 0.005
@@ -61,8 +61,7 @@ class WorkerPlan:
 
 def run_worker(plan: WorkerPlan, postbox: Postbox, *, speaks: bool = False) -> None:
     """Returns when the crawl is over. `speaks`: tell the user when the link comes and goes."""
-    # Pages make next to no cycles, and looking for some after every few hundred objects is not free.
-    gc.set_threshold(50_000, 20, 100)
+    tune_process()
     kit, crawl_id, pause_s, lost_at = plan.kit, None, 0.05, monotonic()
     is_down = False
     while True:

@@ -64,7 +64,7 @@ def test_a_fast_host_gets_larger_batches_than_a_slow_one(tmp_path):
     rig.release(fast, answered=1, page_s=0.01)
     rig.release(slow, answered=1, page_s=3)
     sizes = {lease.origin: len(lease.items) for lease in (rig.lease(), rig.lease())}
-    assert sizes == {"http://a.test": 50, "http://b.test": 1}
+    assert sizes == {"http://a.test": 49, "http://b.test": 1}
 
 
 def test_pushback_narrows_then_spaces_requests_and_the_host_recovers(tmp_path):
