@@ -1,6 +1,7 @@
 """Forking a child that cannot outlive its parent."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import sys
@@ -65,9 +66,7 @@ def _settle_in(parent: int, close: Sequence[int], core: int | None) -> None:
     for descriptor in close:
         os.close(descriptor)
     if sys.platform == "linux":
-        import ctypes
-
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+        die_with_parent()
         if core is not None:
             with contextlib.suppress(OSError):
                 os.sched_setaffinity(0, {core})
@@ -75,6 +74,11 @@ def _settle_in(parent: int, close: Sequence[int], core: int | None) -> None:
         threading.Thread(target=_follow_parent, args=(parent,), daemon=True).start()
     if os.getppid() != parent:
         os._exit(_CRASHED)
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
 def _follow_parent(parent: int) -> None:

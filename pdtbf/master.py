@@ -29,7 +29,7 @@ from pdtbf.parse import Rules
 from pdtbf.protocol.access import Access, Standing
 from pdtbf.protocol.server import Connection
 from pdtbf.service.desk import Desk
-from pdtbf.store.routes import check_sinks
+from pdtbf.store.routes import check_sinks, stored_outside
 from pdtbf.tuning import tune_process
 
 INTERRUPTED = 130
@@ -59,7 +59,7 @@ def run_master(plan: MasterPlan) -> int:
     """Returns the exit status."""
     tune_process()
     # Before --fresh throws anything away.
-    check_sinks(plan.source.config)
+    check_sinks(stored_outside(plan.source.config))
     ledger = open_ledger(plan.source, plan.rules.module_digests, plan.intent)
     with contextlib.closing(ledger.db):
         frontier = Frontier(plan.source.config, ledger, plan.bloom, monotonic(), time.time() - monotonic())

@@ -49,7 +49,7 @@ class Supervisor:
         self._work: Callable[[int, Postbox], None]
         self._master: int | None = None
         self._master_postbox = Postbox()
-        self._helpers: list[int] = []
+        self._helpers: dict[int, Postbox] = {}
         self._stops = 0
         self._status: int | None = None
         self._signals, self._signal_writer = os.pipe()
@@ -60,6 +60,7 @@ class Supervisor:
         master: Callable[[], int] | None = None,
         worker: Callable[[int, Postbox], None] | None = None,
         procs: int = 0,
+        pin: bool = True,
         helpers: Sequence[Callable[[], None]] = (),
     ) -> int:
         """Returns the master's exit status or, with no master, 0 once a worker has heard the end of the crawl."""
@@ -75,10 +76,12 @@ class Supervisor:
             if master is not None:
                 self._master = fork(master, self._master_postbox, close=[self._signals, self._signal_writer])
             self._private += [self._signals, self._signal_writer]
-            self._helpers = [fork(helper, Postbox(), close=self._private) for helper in helpers]
+            for helper in helpers:
+                postbox = Postbox()
+                self._helpers[fork(helper, postbox, close=self._private)] = postbox
             if worker is not None:
                 self._work = worker
-                cores = usable_cores()
+                cores = usable_cores() if pin else [None]
                 self._seats = [_Seat(number, cores[number % len(cores)]) for number in range(procs)]
             return self._watch()
         finally:
@@ -128,6 +131,11 @@ class Supervisor:
         if self._master is not None and (code := _exit_code(self._master)) is not None:
             self._master = None
             self._on_master_exit(code)
+        for pid in list(self._helpers):
+            if self._status is None and (code := _exit_code(pid)) is not None:
+                postbox = self._helpers.pop(pid)
+                if code and not self._stops:
+                    raise PdtbfError(postbox.last_words or f"A helper process {_how(code)}. Run again to resume.")
         for seat in self._seats:
             if self._status is None and seat.pid is not None and (code := _exit_code(seat.pid)) is not None:
                 seat.pid = None

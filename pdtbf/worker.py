@@ -69,6 +69,7 @@ def run_worker(plan: WorkerPlan, postbox: Postbox, *, speaks: bool = False) -> N
             with contextlib.closing(MasterLink(plan.master)) as link:
                 reply = link.register(_registration(plan, kit, postbox.page))
                 postbox.end_page()
+                registered_at = monotonic()
                 if crawl_id not in (None, reply.crawl_id):
                     raise PdtbfError(
                         f"The master at {plan.master} now runs another crawl. Start this worker again to join it."
@@ -77,6 +78,10 @@ def run_worker(plan: WorkerPlan, postbox: Postbox, *, speaks: bool = False) -> N
                     return
                 if reply.settings is not None:
                     kit = Kit(reply.settings.digest, *adopt_settings(reply.settings, plan.folder, plan.mongo_uri))
+                    # Compiling them may have taken longer than the master waits for a silent worker.
+                    crawl_id = reply.crawl_id
+                    if monotonic() - registered_at > kit.config.lease_s / 2:
+                        continue
                 assert kit is not None
                 if speaks:
                     say(f"Joined the master at {plan.master}.")

@@ -29,7 +29,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[crawling.run, inspecting.check, inspecting.status, inspecting.export],
+    commands=[crawling.run, crawling.master, crawling.worker, inspecting.check, inspecting.status, inspecting.export],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

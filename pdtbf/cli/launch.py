@@ -39,8 +39,10 @@ def compile_config(source: Source, run_token: str = "") -> tuple[Rules, Access, 
         raise source.explain(error) from error
 
 
-def launch_crawl(source: Source, intent: Intent, procs: int, helper: Callable[[int], None] | None = None) -> int:
-    """The master and `procs` workers. `helper` runs in a child of its own, and is given the master's port."""
+def launch_crawl(
+    source: Source, intent: Intent, procs: int, fleet: Callable[[MasterAddress, bool], None] | None = None
+) -> int:
+    """The master and `procs` workers. `fleet` runs in a child, given where the master is and whether it has TLS."""
     config, run_token = source.config, secrets.token_hex(16)
     rules, access, tls = compile_config(source, run_token)
     preload_sinks(config)
@@ -54,8 +56,9 @@ def launch_crawl(source: Source, intent: Intent, procs: int, helper: Callable[[i
         helpers.append(_practice_shop(config.serve_practice_shop))
     host, port = (private_listener or listener).getsockname()[:2]
     address = MasterAddress({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, run_token)
-    if helper is not None:
-        helpers.append(partial(helper, listener.getsockname()[1]))
+    if fleet is not None:
+        public = MasterAddress(config.master_host, listener.getsockname()[1], run_token)
+        helpers.append(partial(fleet, public, tls is not None))
     bloom = _make_bloom(source)
     master = MasterPlan(
         source=source,
@@ -79,12 +82,12 @@ def launch_crawl(source: Source, intent: Intent, procs: int, helper: Callable[[i
     )
 
 
-def launch_workers(plan: WorkerPlan, procs: int) -> int:
+def launch_workers(plan: WorkerPlan, procs: int, *, pin: bool) -> int:
     def work(number: int, postbox: Postbox) -> None:
         run_worker(plan, postbox, speaks=number == 0)
 
     _raise_file_limit()
-    return Supervisor().run(worker=work, procs=procs)
+    return Supervisor().run(worker=work, procs=procs, pin=pin)
 
 
 def _server_tls(config: Config) -> ssl.SSLContext | None:

@@ -125,10 +125,18 @@ class Storage(Section, frozen=True, kw_only=True):
     table: str | None = None
 
 
+class UrlFile(Section, frozen=True, kw_only=True):
+    path: str
+    column: str | int | None = None
+    carry: tuple[str, ...] = ()
+
+
 class Task(Section, frozen=True, kw_only=True):
     task_id: str
     task_name: str | None = None
     start_urls: tuple[str | StartUrl, ...] = ()
+    sitemaps: tuple[str, ...] = ()
+    start_urls_file: str | UrlFile | None = None
     encoding: str | None = None
     parse: tuple[Rule, ...] = ()
     follow: tuple[Follow, ...] = ()

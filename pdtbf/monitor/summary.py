@@ -43,7 +43,7 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         rows.append(("Also", _tally({_COUNT_WORDS.get(name, name): n for name, n in progress.counts.items()})))
     places: dict[str, dict[str, int]] = {}
     for task in config.tasks:
-        if task.parse and task.storage.target != "none":
+        if (task.parse or task.task_id in progress.records_by_task) and task.storage.target != "none":
             count = progress.records_by_task.get(task.task_id, 0)
             places.setdefault(_place(task, config.state_dir), {})[task.task_id] = count
     for place, counts in places.items():

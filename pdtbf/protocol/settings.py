@@ -13,6 +13,7 @@ from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.parse import Rules
 from pdtbf.parse.modules import find_module
 from pdtbf.protocol.messages import Settings
+from pdtbf.store.routes import check_sinks, stored_by_workers
 
 _FOR_THE_MASTER = ("master_host", "master_port", "token", "allow_clients", "master_tls", "state_dir")
 
@@ -85,6 +86,8 @@ def adopt_settings(settings: Settings, folder: Path, mongo_uri: str | None) -> t
         _check_module(name, digest, folder)
     try:
         fetch.preload(config.fetch)
+        if mongo_uri is not None:
+            check_sinks(stored_by_workers(config))
         return config, Rules(config, folder)
     except ConfigError as error:
         raise PdtbfError(f"This worker cannot use the master's settings: {error}") from error

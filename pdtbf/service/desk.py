@@ -154,7 +154,7 @@ class Desk:
             name=ascii(str(request.client_name or connection.peer)[:80]),
             standing=standing,
             connection=connection if is_worker else None,
-            own_sink=request.own_sink and standing != Standing.GUEST,
+            own_sink=request.own_sink,
             heard_at=monotonic(),
         )
         connection.client = client

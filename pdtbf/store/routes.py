@@ -21,10 +21,8 @@ def preload_sinks(config: Config) -> None:
         import pdtbf.store.mongo  # noqa: F401
 
 
-def check_sinks(config: Config) -> None:
-    for task in {
-        (task.storage.uri, task.storage.db, task.storage.table): task for task in stored_outside(config)
-    }.values():
+def check_sinks(tasks: Sequence[Task]) -> None:
+    for task in {(task.storage.uri, task.storage.db, task.storage.table): task for task in tasks}.values():
         from pdtbf.store.mongo import check_reachable
 
         check_reachable(task)

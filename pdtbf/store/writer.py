@@ -131,8 +131,10 @@ class SinkWriter:
             pages = [page for job in jobs for page in job.pages]
             refused = self._sink.write(pages) if pages and self._sink is not None else None
         except SinkUnavailable as exc:
-            self._outage = str(exc)
-            return [job for job in jobs if self._keep(job)]
+            jobs = [job for job in jobs if self._keep(job)]
+            # With nothing left to retry, only the next write can tell whether the sink is back.
+            self._outage = str(exc) if jobs else None
+            return jobs
         finally:
             self._writing_since = None
         self._outage = None
