@@ -71,7 +71,7 @@ def parse_xml(utf8: bytes) -> XmlElement | None:
         return None
     doctype = _DOCTYPE.search(utf8) if b"<!DOCTYPE" in utf8[: first_tag.start()] else None
     # Without its DOCTYPE a document defines no entity that could be expanded.
-    source = _FOREIGN_ENTITY.sub(_spell_out, utf8[doctype.end() if doctype else first_tag.start() :])
+    source = mend_entities(utf8[doctype.end() if doctype else first_tag.start() :])
     try:
         root: etree._Element | None = etree.fromstring(source, _PARSER)
     except etree.XMLSyntaxError:
@@ -82,6 +82,10 @@ def parse_xml(utf8: bytes) -> XmlElement | None:
         if element.prefix is None and element.tag.startswith("{"):
             element.tag = element.tag.rpartition("}")[2]
     return XmlElement(root, None, is_page=True)
+
+
+def mend_entities(utf8: bytes) -> bytes:
+    return _FOREIGN_ENTITY.sub(_spell_out, utf8)
 
 
 def _spell_out(match: re.Match[bytes]) -> bytes:
