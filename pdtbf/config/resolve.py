@@ -4,14 +4,28 @@ import os
 import re
 from collections.abc import Container
 from pathlib import Path
+from urllib.parse import urljoin
 
 from msgspec.structs import asdict, replace
 
 from pdtbf.config.redact import redact_uri
-from pdtbf.config.schema import Config, Fetch, HostLimits, MasterTls, Politeness, Scope, StartUrl, Storage, Task
+from pdtbf.config.schema import (
+    Auth,
+    Config,
+    Fetch,
+    HostLimits,
+    MasterTls,
+    Politeness,
+    Scope,
+    StartUrl,
+    Storage,
+    Task,
+    UrlFile,
+)
 from pdtbf.config.suggest import suggest
+from pdtbf.config.url_file import check_url_file, url_file_of
 from pdtbf.errors import ConfigError, KeyPath
-from pdtbf.urls import host_of, normalize
+from pdtbf.urls import host_of, normalize, origin_of
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
 _BARE_HOST = re.compile(r"(?:(localhost|[\d.]{7,}|\[[\da-f:]+\])|[^\s/:@.]+(?:\.[^\s/:@.]+)+)(?::\d+)?(?:[/?#]|$)")
@@ -20,16 +34,20 @@ _BARE_HOST = re.compile(r"(?:(localhost|[\d.]{7,}|\[[\da-f:]+\])|[^\s/:@.]+(?:\.
 def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]) -> Config:
     """`written` holds the keys that the user gave, as opposed to defaults."""
     _check_task_ids(config.tasks)
-    if not any(task.start_urls for task in config.tasks):
-        raise ConfigError("no task has anywhere to start; give one of them start_urls", ("tasks",))
+    if not any(task.start_urls or task.sitemaps or task.start_urls_file for task in config.tasks):
+        raise ConfigError(
+            "no task has anywhere to start; give one of them start_urls, sitemaps or start_urls_file", ("tasks",)
+        )
     return replace(
         config,
         state_dir=_absolute(config.state_dir, folder) if config.state_dir else str(folder / ".pdtbf" / name),
         master_tls=config.master_tls and MasterTls(**_files(asdict(config.master_tls), folder, ("master_tls",))),
+        login=config.login and replace(config.login, url=_start_url(config.login.url, ("login", "url"))),
+        auth=_auth(config, folder),
         fetch=_fetch(config.fetch, folder),
         politeness=_politeness(config.politeness),
         scope=_scope(config.scope),
-        tasks=tuple(_task(task, ("tasks", index), written) for index, task in enumerate(config.tasks)),
+        tasks=tuple(_task(task, folder, ("tasks", index), written) for index, task in enumerate(config.tasks)),
     )
 
 
@@ -46,6 +64,20 @@ def _file(path: str, folder: Path, key: KeyPath) -> str:
     if not os.path.isfile(path):
         raise ConfigError(f"there is no file {path}; give its path, relative to the config's folder", key)
     return path
+
+
+def _auth(config: Config, folder: Path) -> Auth:
+    auth = config.auth
+    if auth.basic and auth.bearer:
+        raise ConfigError("a request has one Authorization header; keep either basic or bearer", ("auth", "bearer"))
+    if (config.login or auth.cookies_file) and not config.fetch.cookies:
+        raise ConfigError("login and auth.cookies_file need cookies; remove this line", ("fetch", "cookies"))
+    return replace(
+        auth,
+        bearer=auth.bearer and _header_value(auth.bearer, ("auth", "bearer")),
+        hosts=tuple(_host(host, ("auth", "hosts", index)) for index, host in enumerate(auth.hosts)),
+        cookies_file=auth.cookies_file and _file(auth.cookies_file, folder, ("auth", "cookies_file")),
+    )
 
 
 def _fetch(fetch: Fetch, folder: Path) -> Fetch:
@@ -138,16 +170,41 @@ def _check_task_ids(tasks: tuple[Task, ...]) -> None:
                 )
 
 
-def _task(task: Task, key: KeyPath, written: Container[KeyPath]) -> Task:
+def _task(task: Task, folder: Path, key: KeyPath, written: Container[KeyPath]) -> Task:
     _check_storage(task.storage, (*key, "storage"), written)
     return replace(
         task,
         start_urls=tuple(_start(start, (*key, "start_urls", n)) for n, start in enumerate(task.start_urls)),
+        sitemaps=tuple(_sitemap(url, (*key, "sitemaps", n)) for n, url in enumerate(task.sitemaps)),
+        start_urls_file=_url_file(url_file_of(task), folder, (*key, "start_urls_file")),
         follow=tuple(
             replace(follow, headers=_headers(follow.headers, (*key, "follow", n, "headers")))
             for n, follow in enumerate(task.follow)
         ),
     )
+
+
+def _sitemap(written: str, key: KeyPath) -> str:
+    url = _start_url(written, key)
+    full = normalize(url) or url
+    return urljoin(url, "/robots.txt") if full == f"{origin_of(full)}/" else url
+
+
+def _url_file(spec: UrlFile | None, folder: Path, key: KeyPath) -> UrlFile | None:
+    if spec is None:
+        return None
+    for index, name in enumerate(spec.carry):
+        if name.startswith("_"):
+            raise ConfigError(
+                "names that start with '_' are the crawler's own; write it here without the '_'",
+                (*key, "carry", index),
+            )
+    spec = replace(spec, path=_file(spec.path, folder, key))
+    try:
+        check_url_file(spec)
+    except ConfigError as error:
+        raise ConfigError(str(error), key) from error
+    return spec
 
 
 def _start(start: str | StartUrl, key: KeyPath) -> str | StartUrl:

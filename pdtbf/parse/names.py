@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pdtbf.config.schema import Config, Task
+from pdtbf.config.schema import Config, Task, UrlFile
 from pdtbf.config.suggest import suggest
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.parse.templates import names_in
@@ -36,6 +36,9 @@ def _carried_fields(config: Config) -> dict[str, set[str]]:
     """What can reach each task. A name carried round a loop must still start in some rule."""
     tasks = {task.task_id: task for task in config.tasks}
     carried: dict[str, set[str]] = {task_id: set() for task_id in tasks}
+    for task in config.tasks:
+        if isinstance(task.start_urls_file, UrlFile):
+            carried[task.task_id].update(task.start_urls_file.carry)
     pending = list(tasks)
     while pending:
         task = tasks[pending.pop()]

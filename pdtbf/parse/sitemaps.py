@@ -3,6 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from typing import Any, cast
 
 from pdtbf.parse.charsets import to_utf8
 from pdtbf.parse.document import Document, Extraction, RuleError
@@ -151,7 +152,8 @@ def _read_xml(source: bytes, found: _Entries) -> None:
     # With no end tag after it, the last entry may be half a URL.
     source = mend_entities(source[: source.rfind(b">") + 1].translate(None, _CONTROLS))
     parser = etree.XMLParser(
-        target=_XmlEvents(found),
+        # The stubs ask for every optional method of a target, and for bytes, which lxml never passes.
+        target=cast(Any, _XmlEvents(found)),
         encoding="utf-8",
         recover=True,
         huge_tree=True,
@@ -205,9 +207,6 @@ class _XmlEvents:
             if not self._item_has_link and self._guid.startswith(("http://", "https://")):
                 self._found.add(self._guid)
             self._guid, self._item_has_link = "", False
-
-    def comment(self, text: str) -> None:
-        """Comments may stand inside a URL's element, and are no part of it."""
 
     def close(self) -> None:
         """lxml requires this of a target."""
