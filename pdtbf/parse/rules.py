@@ -68,6 +68,11 @@ class Rules:
         starts = [links._replace(urls=list(links.urls)) for links in self._tasks[task_id].starts]
         return self._at_first_pages(starts, None)
 
+    def first_pages(self, batches: list[Links]) -> list[Links]:
+        """Links from a file or a sitemap, each at the first page of its task's `paginate`."""
+        sitemaps = [links for links in batches if links.options and links.options.sitemap]
+        return sitemaps + self._at_first_pages([links for links in batches if links not in sitemaps], None)
+
     def wants_type(self, task_id: str, content_type: str) -> bool:
         """Whether a reply of this type is worth downloading. HTML always is: it may redirect."""
         return read_content_type(content_type)[0] in self._tasks[task_id].kinds
