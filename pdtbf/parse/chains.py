@@ -20,6 +20,7 @@ class CompiledRule:
         self.spec = rule = task.parse[index]
         self._label = f"task {task.task_id!r}, parse rule {index + 1} ({rule.module_name or rule.type})"
         self._step = compile_step(rule, key)
+        self._on_markup = rule.type in ("css", "xpath")
         self._itself = self._step.picker(None, True, key)
         self.module = _load_module(rule, folder, key) if rule.type == "module" else None
         self.fields: list[tuple[str, Picker, Field]] = []
@@ -48,6 +49,8 @@ class CompiledRule:
         try:
             if self.module and self.spec.pattern is None:
                 return self.module.run(inputs, page, outbox)
+            if page.answers and self.fields and self.spec.pattern is None and inputs == [page] and self._on_markup:
+                return self._records(inputs, page, outbox)  # Only a field with no answer asks for the tree.
             matches = [match for value in inputs for match in self._step.matches(value)]
             if self.module:
                 return self.module.run(matches, page, outbox)
@@ -60,10 +63,11 @@ class CompiledRule:
 
     def _records(self, matches: list[Any], page: Page, outbox: Outbox) -> list[Record]:
         records = []
+        answers = page.answers
         for match in matches:
             record = {}
             for name, pick, field in self.fields:
-                record[name] = value = field.value(pick(match), page)
+                record[name] = value = field.value(answers[pick] if pick in answers else pick(match), page)
                 if field.required and is_empty(value) and is_empty(outbox.carry.get(name)):
                     outbox.result.count("missing_required")
                     break

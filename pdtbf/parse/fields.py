@@ -40,7 +40,7 @@ class Field:
         self._strings_are_markup = rule.type in ("json", "regular")
         self._keeps_json = (self._from_json and not self._regex and not self._remove) or bool(self._json)
         # In code, line ends matter to a regex, and spaces inside strings to JSON.
-        self._verbatim = bool(
+        self.verbatim = bool(
             self._json or self._strings_are_markup or _NAMES_SCRIPT.search(f"{rule.pattern} {spec.select}")
         )
         self._plain = not (self._remove or self._regex or self._json or self._as or self._all)
@@ -74,7 +74,7 @@ class Field:
             raw = markup_of(raw) if self._remove or whole_text else raw
         if isinstance(raw, Element):
             raw = self._render(raw)
-        elif self._regex and isinstance(raw, str) and not self._verbatim:
+        elif self._regex and isinstance(raw, str) and not self.verbatim:
             raw = " ".join(raw.split())
         for item in map(matched_text, self._regex.finditer(as_string(raw))) if self._regex else (raw,):
             if self._json and item is not None:
@@ -98,7 +98,7 @@ class Field:
             if self._as == "url" and not self._regex and (links := element.links()):
                 return links[0]
         text = element.text()
-        return text if self._verbatim or element.tag in CODE_TAGS else " ".join(text.split())
+        return text if self.verbatim or element.tag in CODE_TAGS else " ".join(text.split())
 
     def _convert(self, value: Any, page: Page) -> Any:
         if self._as and isinstance(value, list):

@@ -43,7 +43,9 @@ class FollowEntry:
         spec = self.spec
         # A name that a record lacks comes from the first record that has it: a heading, say, beside items.
         shared = {name: _first_value(name, records, outbox.carry) for name in self._wanted}
-        if self._selector:
+        if self in page.answers:
+            self._request(page.answers[self], shared, outbox)
+        elif self._selector:
             if (root := page.root) is not None:
                 self._request(self._selector.links(root), shared, outbox)
         elif spec.field is not None:

@@ -13,7 +13,7 @@ _UNREAD: Any = object()
 
 
 class Page:
-    __slots__ = ("_base", "_json", "_root", "_text", "body", "encoding", "kind", "url", "utf8")
+    __slots__ = ("_base", "_json", "_markup", "_root", "_text", "answers", "body", "encoding", "kind", "url", "utf8")
 
     def __init__(self, document: Document, forced_encoding: str | None = None) -> None:
         self.url = document.url
@@ -27,6 +27,15 @@ class Page:
         self._json: Any = _UNREAD
         self._text: str | None = None
         self._base: str | None = None
+        self._markup = self.utf8
+        # What the fast path has already selected, by a field's picker or a follow entry.
+        self.answers: dict[object, list[Any]] = {}
+
+    def take_shortcut(self, answers: dict[object, list[Any]], base_href: str | None, excerpt: bytes) -> None:
+        """From now on the tree is that of `excerpt`, which holds all that the other selectors can match."""
+        self.answers = answers
+        self._base = self._base_from(base_href)
+        self._markup = excerpt
 
     @property
     def text(self) -> str:
@@ -47,7 +56,7 @@ class Page:
             if self.kind is Kind.HTML:
                 from pdtbf.parse.html_tree import parse_html
 
-                self._root = parse_html(self.utf8)
+                self._root = parse_html(self._markup)
             elif self.kind is Kind.XML:
                 from pdtbf.parse.xml_tree import parse_xml
 
@@ -72,8 +81,11 @@ class Page:
         """What the page's links are relative to."""
         if self._base is None:
             hrefs = [base["href"] for base in self.attributes_of("base", b"<base") if "href" in base]
-            self._base = (hrefs and normalize(hrefs[0] or "", self.url)) or self.url
+            self._base = self._base_from((hrefs[0] or "") if hrefs else None)
         return self._base
+
+    def _base_from(self, href: str | None) -> str:
+        return (href is not None and normalize(href, self.url)) or self.url
 
 
 # Rules of different types can be chained, so each type takes any other's match in one of these three forms.

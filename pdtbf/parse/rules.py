@@ -1,7 +1,7 @@
 """A config's rules, compiled once and run on every page."""
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from frostwork.encoding import resolve_label
@@ -23,9 +23,12 @@ from pdtbf.parse.shapes import build_request, check_shape
 from pdtbf.request import PLAIN, Links, Options
 from pdtbf.urls import normalize
 
+if TYPE_CHECKING:
+    from pdtbf.parse.fast.plan import Plan
+
 
 class _TaskRules:
-    def __init__(self, task: Task, folder: Path, key: KeyPath) -> None:
+    def __init__(self, task: Task, folder: Path, key: KeyPath, fast: bool) -> None:
         if task.encoding is not None and resolve_label(task.encoding) in (None, "replacement"):
             raise ConfigError(
                 f"browsers know no encoding {task.encoding!r}; use a label such as utf-8 or gbk",
@@ -50,17 +53,32 @@ class _TaskRules:
             self.kinds |= {Kind.JSON, Kind.TEXT}
         if self.modules:
             self.kinds = set(Kind)
+        self.plan = self._plan() if fast and self.needs_tree else None
+
+    def _plan(self) -> "Plan | None":
+        from pdtbf.parse.fast.plan import Plan
+
+        try:
+            return Plan(self.chains, self.follows)
+        except ValueError:
+            return None
 
 
 class Rules:
-    """Raises ConfigError for whatever is wrong with a rule and can be known without a page."""
+    """Raises ConfigError for whatever is wrong with a rule and can be known without a page.
 
-    def __init__(self, config: Config, folder: Path) -> None:
+    `fast=False` builds every page's whole tree. The results are the same.
+    """
+
+    def __init__(self, config: Config, folder: Path, *, fast: bool = True) -> None:
         self._tasks = {
-            task.task_id: _TaskRules(task, folder, ("tasks", index)) for index, task in enumerate(config.tasks)
+            task.task_id: _TaskRules(task, folder, ("tasks", index), fast) for index, task in enumerate(config.tasks)
         }
         check_field_names(config)
         self._resolver = LinkResolver()
+        # How many pages took the fast path, and how many had their whole tree built for selectors.
+        self.fast_pages = 0
+        self.tree_pages = 0
         self._paginators = {name: task.paginator for name, task in self._tasks.items() if task.paginator}
         self.module_digests = {module.name: module.digest for task in self._tasks.values() for module in task.modules}
 
@@ -81,10 +99,14 @@ class Rules:
         """Raises RuleError if a rule fails on this page."""
         task = self._tasks[task_id]
         page = Page(document, task.encoding)
-        if task.needs_tree:
-            _ = page.root  # Finding a refresh in the tree is far cheaper than in the source.
-        if target := refresh_target(page):
-            return Extraction(refresh=target)
+        if task.plan and page.kind is Kind.HTML and task.plan.prepare(page):
+            self.fast_pages += 1  # Such a page has no refresh.
+        else:
+            # Finding a refresh in the tree is far cheaper than in the source.
+            if task.needs_tree and page.root is not None:
+                self.tree_pages += 1
+            if target := refresh_target(page):
+                return Extraction(refresh=target)
         outbox, previous = self._open(task_id, page, document.options)
         if page.kind not in task.kinds:
             return outbox.result
