@@ -17,7 +17,7 @@ from pdtbf.errors import PdtbfError
 from pdtbf.frontier.fates import DONE
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.opening import Intent, open_ledger
-from pdtbf.frontier.starts import start_batches
+from pdtbf.frontier.starts import start_batches, start_files_stamp
 from pdtbf.monitor.console import say
 from pdtbf.monitor.display import Display, Speedometer, duration, speed
 from pdtbf.monitor.progress import Progress
@@ -98,6 +98,9 @@ class _Master:
         loop.add_signal_handler(signal.SIGTERM, self._interrupt)
         if not self._ledger.fates.has_read_anything:
             self._frontier.admission.requeue_failed(also_skipped=True)
+        if self._ledger.meta.get("start_files", "") != (stamp := start_files_stamp(self._config)):
+            self._ledger.set_meta("start_files", stamp)
+            self._ledger.set_meta("starts_loaded", False)
         was_finished = bool(self._ledger.meta.get("starts_loaded")) and self._frontier.is_exhausted()
         if not was_finished:
             self._announce()

@@ -28,7 +28,7 @@ def run_actors(cluster: str, count: int | None, rules_dir: Path, master: MasterA
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise PdtbfError(f"Cannot join the Ray cluster at {cluster}: {error} Check it with `ray status`.") from error
     if master.host in ("0.0.0.0", "::"):
-        master = replace(master, host=ray.util.get_node_ip_address())
+        master = replace(master, host=ray.util.get_node_ip_address())  # type: ignore[no-untyped-call]
     arguments = ["--master", str(master), "--rules-dir", str(rules_dir), *(["--tls"] if uses_tls else [])]
     kind = ray.remote(num_cpus=1, max_restarts=-1, max_task_retries=-1)(WorkerActor)
     actors = [kind.remote() for _ in range(count or max(1, int(ray.cluster_resources().get("CPU", 1))))]

@@ -18,6 +18,7 @@ class Reason(StrEnum):
     TOO_MANY_LINKS = "too_many_links"
     FOLLOW_FILTER = "follow_filter"
     UNUSABLE_TYPE = "unusable_type"
+    LOGIN_PAGE = "login_page"
     TASK_REMOVED = "task_removed"
 
     # Failed: wanted, but not obtained.
@@ -39,6 +40,8 @@ class Reason(StrEnum):
     RULE_ERROR = "rule_error"
     RULE_TIMEOUT = "rule_timeout"
     CRASHED_WORKER = "crashed_worker"
+    LOGIN_FAILED = "login_failed"
+    CHALLENGE = "challenge"
     CLIENT_ERROR = "client_error"
     LEASE_EXPIRED = "lease_expired"
 

@@ -41,8 +41,25 @@ def named_hosts(config: Config) -> set[str]:
     for task in config.tasks:
         urls = [each.url if isinstance(each, StartUrl) else each for each in task.start_urls]
         urls += [entry.url for entry in task.follow if entry.url]
+        urls += [*task.sitemaps, *([config.login.url] if config.login else [])]
         hosts.update(host_of(url) for url in map(normalize, urls) if url)
     return {host for host in hosts if "{" not in host}
+
+
+class ChosenHosts:
+    """The hosts that the user picked, as opposed to any that `*`, a link or a redirect lets in."""
+
+    def __init__(self, config: Config) -> None:
+        named = named_hosts(config)
+        self._patterns = (named | set(map(www_twin, named)) | set(config.scope.hosts)) - {"*"}
+
+    def __contains__(self, host: str) -> bool:
+        return matches_host(self._patterns, host) is not None
+
+    def is_related_to(self, domain: str) -> bool:
+        """Whether the domain is one of them, or lies above or below one."""
+        names = (pattern.removeprefix("*.").strip("[]") for pattern in self._patterns)
+        return any(f".{name}".endswith(f".{domain}") or domain.endswith(f".{name}") for name in names)
 
 
 class UrlFilter:

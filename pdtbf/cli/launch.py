@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from pdtbf import fetch
+from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config import Source
 from pdtbf.config.schema import DEFAULT_PORT, Config
 from pdtbf.dedup.bloom import SharedBloom
@@ -19,6 +20,7 @@ from pdtbf.frontier.lock import lock_state_dir
 from pdtbf.frontier.opening import Intent
 from pdtbf.master import MasterPlan, run_master
 from pdtbf.parse import Rules
+from pdtbf.parse.selectors import compile_selector
 from pdtbf.postbox import Postbox
 from pdtbf.protocol.access import Access
 from pdtbf.protocol.client import MasterAddress
@@ -34,6 +36,7 @@ def compile_config(source: Source, run_token: str = "") -> tuple[Rules, Access, 
     config = source.config
     try:
         fetch.preload(config.fetch)
+        _check_auth(source)
         return Rules(config, source.folder), Access(config, run_token), _server_tls(config)
     except ConfigError as error:
         raise source.explain(error) from error
@@ -88,6 +91,22 @@ def launch_workers(plan: WorkerPlan, procs: int, *, pin: bool) -> int:
 
     _raise_file_limit()
     return Supervisor().run(worker=work, procs=procs, pin=pin)
+
+
+def _check_auth(source: Source) -> None:
+    config = source.config
+    Challenges(config)
+    if config.login is not None:
+        from pdtbf.auth.solvers import load_solver
+
+        Expiry(config)
+        load_solver(config, source.folder)
+        for key, css in ((("form",), config.login.form), (("captcha", "image"), config.login.captcha.image)):
+            compile_selector("css", css or "form", ("login", *key))
+    if config.auth.cookies_file is not None:
+        from pdtbf.auth.cookie_file import read_cookie_file
+
+        read_cookie_file(config.auth.cookies_file)
 
 
 def _server_tls(config: Config) -> ssl.SSLContext | None:

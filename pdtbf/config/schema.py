@@ -146,6 +146,43 @@ class Task(Section, frozen=True, kw_only=True):
     storage: Storage = Storage()
 
 
+class ReplyMatch(Section, frozen=True, kw_only=True):
+    css: str | None = None
+    status: tuple[Status, ...] = ()
+    url: str | None = None
+    text: str | None = None
+
+
+class Challenge(ReplyMatch, frozen=True, kw_only=True):
+    pause_s: Delay = 60
+
+
+class Captcha(Section, frozen=True, kw_only=True):
+    image: str | None = None
+    field: str | None = None
+    solver: str | None = None
+
+
+class Login(Section, frozen=True, kw_only=True):
+    url: str
+    form: str | None = None
+    fields: dict[str, str] = {}
+    expired: ReplyMatch | None = None
+    captcha: Captcha = Captcha()
+
+
+class Basic(Section, frozen=True, kw_only=True):
+    user: str
+    password: str = ""
+
+
+class Auth(Section, frozen=True, kw_only=True):
+    basic: Basic | None = None
+    bearer: str | None = None
+    hosts: tuple[str, ...] = ()
+    cookies_file: str | None = None
+
+
 class MasterTls(Section, frozen=True, kw_only=True):
     cert_file: str
     key_file: str
@@ -168,4 +205,7 @@ class Config(Section, frozen=True, kw_only=True):
     politeness: Politeness = Politeness()
     scope: Scope = Scope()
     dedup: Dedup = Dedup()
+    login: Login | None = None
+    auth: Auth = Auth()
+    challenge: Challenge = Challenge()
     tasks: Annotated[tuple[Task, ...], Meta(min_length=1, max_length=1000)]

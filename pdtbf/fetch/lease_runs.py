@@ -8,15 +8,16 @@ from functools import partial
 from time import monotonic
 
 from pdtbf.auth.cookies import Cookie, Jar
+from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config.schema import Config
 from pdtbf.fetch import open_engine
 from pdtbf.fetch.guard import AddressGuard
 from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
 from pdtbf.fetch.site_headers import SiteHeaders
 from pdtbf.fetch.visit import Site, Visit
-from pdtbf.protocol.work import Lease, Pushback, Release, RobotsResult
+from pdtbf.protocol.work import Lease, Outcome, Pushback, Release, RobotsResult
 from pdtbf.reactor import Reactor
-from pdtbf.scope import UrlFilter, named_hosts
+from pdtbf.scope import ChosenHosts, UrlFilter, named_hosts
 from pdtbf.urls import host_of
 
 MAX_SLOTS = 1024
@@ -42,6 +43,9 @@ class LeaseRuns:
         self.engine = open_engine(config.fetch, self._guard, reactor)
         self._filter = UrlFilter(config.scope)
         self._headers = SiteHeaders(config)
+        self._chosen = ChosenHosts(config)
+        self._challenges = Challenges(config)
+        self._expiry = Expiry(config) if config.login else None
         self._wants_type = wants_type
         self._own_jar = None if shares_cookies else Jar()
         # A slot may keep a second connection open, to the host that it served before.
@@ -73,6 +77,9 @@ class LeaseRuns:
             jar=jar if fetch.cookies else None,
             cookie_changes=self.cookie_changes,
             robots=unpack_robots(lease.robots, fetch.user_agent) if lease.robots else None,
+            packed_robots=lease.robots,
+            challenges=self._challenges,
+            expiry=self._expiry if self._expiry and (lease.named or host in self._chosen) else None,
             url_filter=self._filter,
             retry_statuses=fetch.retry_statuses,
             wants_type=partial(self._wants_type, lease.task),
@@ -81,6 +88,11 @@ class LeaseRuns:
         self.runs.add(run)
         self.slots += lease.slots
         run.begin()
+
+    def put(self, visit: Visit) -> None:
+        visit.fetched_at = time.time()
+        self.fetched.append(visit)
+        self.fetched_bytes += len(visit.reply.body)
 
     def take(self) -> Visit:
         visit = self.fetched.popleft()
@@ -144,11 +156,11 @@ class _Run:
                 return
             else:
                 visit = Visit(self._site, waiting.popleft(), self._on_step)
-                if visit.page is None:
+                if visit.needs_fetching:
                     self._active += 1
                     self._send(visit, now)
                 else:
-                    owner.fetched.append(visit)
+                    owner.put(visit)
         if not self._active and not self._is_released:
             self._end()
 
@@ -170,12 +182,12 @@ class _Run:
             self._send(visit, monotonic())
             return
         owner, release = self._owner, self._release
-        visit.fetched_at = time.time()
-        owner.fetched.append(visit)
-        owner.fetched_bytes += len(visit.reply.body)
+        owner.put(visit)
         self._active -= 1
         self._visited += 1
-        if visit.pushback == Pushback.NONE:
+        if visit.page is not None and visit.page.outcome == Outcome.EXPIRED:
+            self._is_stopped = True
+        elif visit.pushback == Pushback.NONE:
             release.answered += 1
         else:
             # The master decides how much slower to go on.

@@ -1,10 +1,12 @@
 """Fetching one origin's robots.txt, and the packed form in which its rules travel (RFC 9309, section 2.3)."""
 
+import time
 import zlib
 from collections.abc import Callable
 from functools import lru_cache
 
 from pdtbf.fetch.exchange import Call, Engine, Reply
+from pdtbf.fetch.headers import retry_after_s
 from pdtbf.fetch.redirects import REDIRECT_STATUSES
 from pdtbf.fetch.robots import ROBOTS_MAX_BYTES, Robots
 from pdtbf.protocol.work import Outcome, RobotsResult
@@ -17,12 +19,16 @@ _MAX_HOPS = 5
 _SITE_FAULTS = frozenset({Reason.DNS, Reason.CONNECT, Reason.PROXY, Reason.TLS, Reason.PRIVATE_ADDRESS})
 
 
+def robots_text(rules: bytes) -> bytes:
+    try:
+        return zlib.decompressobj().decompress(rules, ROBOTS_MAX_BYTES)
+    except zlib.error:
+        return b"User-agent: *\nDisallow: /"
+
+
 @lru_cache(maxsize=2048)
 def unpack_robots(rules: bytes, user_agent: str) -> Robots:
-    try:
-        return Robots(zlib.decompressobj().decompress(rules, ROBOTS_MAX_BYTES), user_agent)
-    except zlib.error:
-        return Robots(b"User-agent: *\nDisallow: /", user_agent)
+    return Robots(robots_text(rules), user_agent)
 
 
 class RobotsFetch:
@@ -64,7 +70,10 @@ class RobotsFetch:
                 return RobotsResult(outcome=outcome, reason=reply.fault, detail=reply.detail)
             return self._unreachable(outcome, reply.detail)
         if reply.status >= 500 or reply.status == 429:
-            return self._unreachable(Outcome.RETRY, f"status {reply.status}")
+            result = self._unreachable(Outcome.RETRY, f"status {reply.status}")
+            if "retry-after" in reply.headers:
+                result.retry_after_s = retry_after_s(reply.headers, time.time())
+            return result
         if not 200 <= reply.status < 300:
             return RobotsResult()
         robots = Robots(reply.body, self._user_agent)

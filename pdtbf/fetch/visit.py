@@ -8,9 +8,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from pdtbf.auth.cookies import Cookie, Jar, parse_set_cookie
+from pdtbf.auth.matches import Challenges, Expiry, is_logout
 from pdtbf.fetch.exchange import Call, Reply
-from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect, without_credentials
+from pdtbf.fetch.headers import retry_after_s
+from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.robots import Robots
+from pdtbf.fetch.robots_fetch import robots_text
+from pdtbf.fetch.site_headers import for_request, merged
 from pdtbf.protocol.work import Item, Link, Outcome, Page, Pushback
 from pdtbf.reasons import TRANSIENT, Reason
 from pdtbf.request import PLAIN
@@ -39,6 +43,11 @@ class Site:
     jar: Jar | None
     cookie_changes: list[Cookie]
     robots: Robots | None
+    # As in Lease.robots.
+    packed_robots: bytes | None
+    challenges: Challenges
+    # Set where the crawl's login applies.
+    expiry: Expiry | None
     url_filter: UrlFilter
     retry_statuses: tuple[int, ...]
     wants_type: Callable[[str], bool]
@@ -64,17 +73,21 @@ class Visit:
         self._on_step = on_step
         if site.robots is not None and not site.robots.allows(item.url):
             self.refuse(Outcome.SKIPPED, Reason.ROBOTS, "")
+        elif site.expiry is not None and item.depth and (site.expiry.is_login_page(item.url) or is_logout(item.url)):
+            self.refuse(Outcome.SKIPPED, Reason.LOGIN_PAGE, "fetching it would end the session, or seem to")
+        elif self.options.sitemap and site.packed_robots is not None and item.url == f"{site.origin}/robots.txt":
+            self.reply = Reply(200, {"content-type": "text/plain"}, body=robots_text(site.packed_robots))
+
+    @property
+    def needs_fetching(self) -> bool:
+        return self.page is None and self.reply is _NO_REPLY
 
     def call(self) -> Call:
         site, options = self.site, self.options
-        headers = site.headers
-        if options.request_url is not None and origin_of(options.request_url) != site.origin:
-            headers = without_credentials(headers)
-        if options.headers:
-            headers = _merged(headers, options.headers)
+        headers = for_request(site.headers, site.origin, options)
         if site.jar is not None and (cookies := site.jar.header_for(self.url, time.time())):
             own = [value for name, value in headers.items() if name.lower() == "cookie"]
-            headers = _merged(headers, {"Cookie": "; ".join([*own, cookies])})
+            headers = merged(headers, {"Cookie": "; ".join([*own, cookies])})
         wants_type = None if options.sitemap else site.wants_type
         return Call(self.url, self._on_reply, options.method, options.body, headers or None, wants_type)
 
@@ -105,19 +118,27 @@ class Visit:
                 cookie = parse_set_cookie(header, self.url, now)
                 if cookie is not None and site.jar.put(cookie, now):
                     site.cookie_changes.append(cookie)
-        if reply.fault is None and 200 <= reply.status < 300:
+        location = reply.headers.get("location") if reply.status in REDIRECT_STATUSES else None
+        target = None if location is None else resolve_location(location, self.url)
+        if reply.fault is not None:
+            self._fail(reply)
+        elif site.challenges.matches(self.url, reply, target):
+            self.pushback = Pushback.CHALLENGE
+            self.refuse(Outcome.RETRY, Reason.CHALLENGE, "the site sent a challenge page instead")
+        elif site.expiry is not None and site.expiry.matches(self.url, reply, target):
+            self.refuse(Outcome.EXPIRED, Reason.LOGIN_FAILED, "it asks for a login even after several new ones")
+        elif 200 <= reply.status < 300:
             self.reply = reply
-        elif reply.fault is None and reply.status in REDIRECT_STATUSES and "location" in reply.headers:
-            self._redirect(reply.status, reply.headers["location"])
-            self._on_step(self, self.page is not None)
-            return
+        elif location is not None:
+            self._redirect(reply.status, location, target)
+        elif self.options.sitemap and self.url.endswith("/robots.txt") and reply.status in (404, 410):
+            self.reply = Reply(200, {"content-type": "text/plain"})
         else:
             self._fail(reply)
-        self._on_step(self, True)
+        self._on_step(self, not self.needs_fetching)
 
-    def _redirect(self, status: int, location: str) -> None:
+    def _redirect(self, status: int, location: str, target: str | None) -> None:
         site = self.site
-        target = resolve_location(location, self.url)
         if target is None:
             self.refuse(Outcome.FAILED, Reason.BAD_REDIRECT, f"{location[:200]!r} is no http or https URL")
         elif origin_of(target) != site.origin or self.options.hops >= MAX_HOPS:
@@ -142,23 +163,3 @@ class Visit:
             self.pushback = self.pushback or Pushback.STRUGGLING
         outcome = Outcome.RETRY if retry else Outcome.FAILED
         self.refuse(outcome, f"http_{reply.status}", f"the site answered with status {reply.status}")
-
-
-def retry_after_s(headers: dict[str, str], now: float) -> float:
-    value = headers["retry-after"].strip()
-    if value.isascii() and value.replace(".", "", 1).isdigit():
-        return min(float(value), 1e9)
-    from email.utils import mktime_tz, parsedate_tz
-
-    try:
-        until, sent = parsedate_tz(value), parsedate_tz(headers.get("date", ""))
-        # Against the site's own clock, which may be far from ours.
-        wait_s = mktime_tz(until) - (mktime_tz(sent) if sent else now) if until else 0
-    except (ValueError, OverflowError):
-        return 0
-    return min(max(wait_s, 0), 1e9)
-
-
-def _merged(headers: dict[str, str], overrides: dict[str, str]) -> dict[str, str]:
-    names = {name.lower() for name in overrides}
-    return {name: value for name, value in headers.items() if name.lower() not in names} | overrides

@@ -25,6 +25,7 @@ def outline(config: Config, module_digests: dict[str, str], masker: Masker) -> d
         if "uri" in storage:
             storage["uri"] = redact_uri(storage["uri"])
         task["start_urls"] = [_hide_secrets(entry, masker) for entry in task.get("start_urls", ())]
+        task["sitemaps"] = [redact_uri(url) for url in task.get("sitemaps", ())]
         task["follow"] = [_hide_secrets(entry, masker) for entry in task.get("follow", ())]
         for rule in task.get("parse", ()):
             if "module_name" in rule:

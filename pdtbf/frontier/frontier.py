@@ -3,6 +3,7 @@
 No sockets and no clock: callers pass `now`, in seconds of any steady clock.
 """
 
+from collections import deque
 from collections.abc import Collection
 
 from pdtbf.config.schema import Config
@@ -14,9 +15,9 @@ from pdtbf.frontier.hosts import HostQueues, Lane, kind_of
 from pdtbf.frontier.leases import Grant, Holder, Leases
 from pdtbf.frontier.ledger import Ledger, Row
 from pdtbf.frontier.outcomes import Outcomes, back_off_s
-from pdtbf.frontier.politeness import GIVE_UP_S
+from pdtbf.frontier.politeness import GIVE_UP_S, MAX_RETRY_AFTER_S
 from pdtbf.frontier.robots_state import RobotsState
-from pdtbf.protocol.work import Item, Lease, Outcome, Page, Release, RobotsResult
+from pdtbf.protocol.work import Item, Lease, Outcome, Page, Pushback, Release, RobotsResult
 from pdtbf.reasons import Reason
 from pdtbf.urls import origin_of
 
@@ -30,6 +31,8 @@ class Frontier:
         self.bloom = bloom
         self._config = config
         self._epoch = epoch
+        # For the user. The owner takes them.
+        self.notices: deque[str] = deque(maxlen=20)
         tasks = [task.task_id for task in config.tasks]
         self.queues = HostQueues(config.politeness, tasks, now if ledger.fates.by_id else None)
         self.admission = Admission(config, ledger, self.queues, bloom)
@@ -102,7 +105,7 @@ class Frontier:
             slots=slots,
             items=[Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows],
             delay_s=throttle.delay_s,
-            robots=(robots.rules or b"") if robots and rows else b"",
+            robots=robots.rules if robots and rows else None,
             cookies=self.cookies.jar.for_host(host.name),
             named=self.admission.hosts.is_named(host.name),
         )
@@ -117,7 +120,10 @@ class Frontier:
         if grant.is_for_robots:
             self._learn_robots(lane, release.robots, now)
         first_attempt = release.pushed_item not in self.outcomes.attempts
-        lane.host.throttle.learn(release, now, first_attempt=first_attempt)
+        if release.pushback == Pushback.CHALLENGE:
+            self._on_challenge(lane, release, now)
+        else:
+            lane.host.throttle.learn(release, now, first_attempt=first_attempt)
         if lane.host.throttle.is_hopeless(now):
             detail = f"the host refused or timed out on every request for {GIVE_UP_S // 60} minutes"
             self._refuse_lane(lane, Outcome.FAILED, Reason.HOST_UNAVAILABLE, detail)
@@ -175,12 +181,28 @@ class Frontier:
         robots.is_fetching = False
         if result is None:
             return
+        if result.retry_after_s:
+            lane.host.throttle.rest(now, min(result.retry_after_s, MAX_RETRY_AFTER_S), "its Retry-After")
         if not robots.learn(result, now, self._config.fetch.retries):
             lane.host.throttle.rest(now, back_off_s(robots.attempts), "another try at its robots.txt")
         elif result.outcome == Outcome.DONE:
             lane.host.throttle.obey_crawl_delay(result.crawl_delay_s)
             values = (lane.origin, result.rules, result.crawl_delay_s, self._epoch + now)
             self.ledger.with_next_commit("INSERT OR REPLACE INTO robots VALUES (?, ?, ?, ?)", *values)
+
+    def _on_challenge(self, lane: Lane, release: Release, now: float) -> None:
+        host, pause_s = lane.host, self._config.challenge.pause_s
+        if not host.throttle.pause_for_challenge(release, now, pause_s):
+            return
+        if host.throttle.challenges > self._config.fetch.retries:
+            self._refuse_lane(lane, Outcome.FAILED, Reason.CHALLENGE, "its host sent nothing but challenge pages")
+            what = "It keeps doing so, and its URLs are given up; `pdtbf retry` queues them again"
+        else:
+            what = f"It is paused for {pause_s:g} s"
+        self.notices.append(
+            f"{host.name} sent a challenge page, which was not stored. {what}. Slow down with politeness.delay_s, "
+            "or pass the challenge in a browser and give its cookies in auth.cookies_file."
+        )
 
     def _refuse_lane(self, lane: Lane, outcome: Outcome, reason: str, detail: str) -> None:
         fates = self.ledger.fates.by_id

@@ -15,6 +15,7 @@ from pdtbf.urls import origin_of
 _MAX_DETAIL_CHARS = 1000
 # A worker can die on an innocent page, by a kill or for lack of memory; hardly on the same one thrice.
 CRASHES_TO_FAIL = 3
+_SESSIONS_TO_FAIL = 4
 
 
 def back_off_s(attempts: int) -> float:
@@ -29,6 +30,9 @@ class Outcomes:
         self._admission = admission
         self._leases = leases
         self.attempts: dict[int, int] = {}
+        # Counts this run's logins. For each URL that met a lapsed session: how many, and the last.
+        self.session = 0
+        self._lapses: dict[int, tuple[int, int]] = {}
         self._crashes: Counter[int] = Counter()
         self.counts: Counter[str] = Counter(ledger.meta.get("counts", {}))
 
@@ -47,6 +51,8 @@ class Outcomes:
         if page.outcome == Outcome.HOP and page.final is not None:
             page.final.fingerprint = derived(row.fingerprint, "hop")
             self._redirected(row, self._hop(page.final, row))
+        elif page.outcome == Outcome.EXPIRED and self._may_try_next_session(row, now):
+            return False
         elif page.outcome == Outcome.RETRY and attempts <= self._retries:
             self.attempts[row.id] = attempts
             self.counts["retries"] += 1
@@ -71,8 +77,20 @@ class Outcomes:
                 detail = f"{CRASHES_TO_FAIL} workers crashed or hung while parsing it"
                 self.refuse(url_id, Outcome.FAILED, Reason.CRASHED_WORKER, detail)
 
+    def _may_try_next_session(self, row: Row, now: float) -> bool:
+        lapses, session = self._lapses.pop(row.id, (0, -1))
+        lapses += session != self.session
+        if lapses >= _SESSIONS_TO_FAIL:
+            return False
+        self._lapses[row.id] = (lapses, self.session)
+        # Spread out, so that a page which itself ends the session does not take the same others with it again.
+        self._leases.back_off(row, now + (lapses - 1) * 0.05 * (row.id % 16))
+        return True
+
     def _done(self, row: Row, page: Page, new: set[bytes], leased_depth: int) -> bool:
         ledger = self._ledger
+        if self._lapses:
+            self._lapses.pop(row.id, None)
         if page.final is not None and page.final.fingerprint != row.fingerprint:
             final = self._land(page.final, row)
             if final is None:

@@ -4,6 +4,7 @@ from pdtbf.protocol.work import Pushback, Release
 
 MAX_RETRY_AFTER_S = 3600
 MAX_CRAWL_DELAY_S = 3600
+_CHALLENGE = "a pause after a challenge page"
 _FIRST_PACE_S = 0.05
 _MAX_PACE_S = {Pushback.GONE: 2.0, Pushback.STRUGGLING: 2.0, Pushback.TOO_FAST: 30.0}
 # A host that has only pushed back for this long, this often, is given up.
@@ -19,7 +20,7 @@ class Throttle:
 
     __slots__ = (
         "_answered", "_failing_since", "_pace_s", "_page_s", "_strikes", "_width",
-        "base_delay_s", "limit", "not_before", "why",
+        "base_delay_s", "challenges", "limit", "not_before", "why",
     )  # fmt: skip
 
     def __init__(self, limit: int, delay_s: float) -> None:
@@ -31,6 +32,8 @@ class Throttle:
         self._pace_s = 0.0
         self._page_s = _LEASE_S
         self._answered = False
+        # Pauses for a challenge since the last real page.
+        self.challenges = 0
         self._strikes = 0
         self._failing_since = 0.0
 
@@ -64,6 +67,7 @@ class Throttle:
             self._page_s = (self._page_s + release.page_s) / 2 if self._answered else release.page_s
         if release.answered:
             self._answered, self._strikes = True, 0
+            self.challenges = 0
         pushback = release.pushback
         # One bad URL failing again says nothing new about its host, and a host that never answered needs no care.
         if (pushback == Pushback.GONE and not self._answered) or (pushback != Pushback.TOO_FAST and not first_attempt):
@@ -80,6 +84,16 @@ class Throttle:
             self.rest(now, self.base_delay_s)
         if release.retry_after_s:
             self.rest(now, min(release.retry_after_s, MAX_RETRY_AFTER_S), "its Retry-After")
+
+    def pause_for_challenge(self, release: Release, now: float, pause_s: float) -> bool:
+        """Returns False for a request that was already in flight when the pause began."""
+        if release.answered:
+            self.challenges = 0
+        if self.why == _CHALLENGE and now < self.not_before:
+            return False
+        self.challenges += 1
+        self.rest(now, max(pause_s, self.delay_s), _CHALLENGE)
+        return True
 
     def is_hopeless(self, now: float) -> bool:
         return self._strikes >= _GIVE_UP_STRIKES and now - self._failing_since >= GIVE_UP_S

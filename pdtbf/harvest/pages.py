@@ -9,6 +9,7 @@ from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
 from pdtbf.fetch.visit import Visit
 from pdtbf.parse import Document, Extraction, RuleError, Rules
+from pdtbf.parse.sitemaps import read_sitemap
 from pdtbf.postbox import Postbox
 from pdtbf.protocol.work import Link, Outcome, Page
 from pdtbf.reasons import Reason
@@ -88,9 +89,10 @@ class Harvester:
 
     def harvest(self, visit: Visit) -> Harvest:
         item, task, reply, options = visit.item, visit.site.task, visit.reply, visit.options
-        found = self._rules.extract(
-            task, Document(visit.url, reply.body, reply.headers.get("content-type", ""), options)
-        )
+        document = Document(visit.url, reply.body, reply.headers.get("content-type", ""), options)
+        found = read_sitemap(task, document) if options.sitemap else self._rules.extract(task, document)
+        if options.sitemap:
+            found.links = self._rules.first_pages(found.links)
         if found.refresh is not None:
             return without_records(visit.hop(303, found.refresh))
         if reply.flaw:

@@ -4,10 +4,13 @@ import contextlib
 import os
 import re
 import sys
+import threading
+from collections.abc import Iterator
 
 # C0 and C1 controls but for the line break, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CLEAR_BELOW = "\r\x1b[J"
+_prompt = threading.Lock()
 
 
 def printable(text: str) -> str:
@@ -25,10 +28,19 @@ def say(text: str) -> None:
 
 def draw(lines: list[str]) -> None:
     """The live display. The cursor returns to its first line, so any process can clear it with `say`."""
+    if _prompt.locked():
+        return
     back_up = f"\x1b[{len(lines) - 1}A" if len(lines) > 1 else ""
     body = "\x1b[K\n".join(lines)
     # With line wrapping off, a narrow window cuts a line instead of making the display taller.
     write(f"\r\x1b[?7l{body}\x1b[J\x1b[?7h{back_up}\r")
+
+
+@contextlib.contextmanager
+def prompting() -> Iterator[None]:
+    """Keeps the live display off the screen while the user types."""
+    with _prompt:
+        yield
 
 
 def write(text: str) -> None:

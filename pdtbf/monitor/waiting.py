@@ -18,6 +18,8 @@ def waiting_for(frontier: Frontier, desk: Desk, now: float) -> str:
         return f"storage: {trouble}"
     if desk.is_paused:
         return "you to resume the crawl"
+    if desk.sessions.needs_login:
+        return "the login"
     if desk.committer.is_congested:
         return "the database to catch up"
     if not desk.roster.clients:

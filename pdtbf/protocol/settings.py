@@ -8,7 +8,7 @@ import msgspec
 
 from pdtbf import fetch
 from pdtbf.config.redact import redact_uri
-from pdtbf.config.schema import Config, Follow, StartUrl, Task
+from pdtbf.config.schema import Auth, Config, Follow, StartUrl, Task
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.parse import Rules
 from pdtbf.parse.modules import find_module
@@ -22,6 +22,8 @@ def settings_of(config: Config, rules: Rules) -> Settings:
     data = msgspec.json.decode(msgspec.json.encode(config))
     for key in _FOR_THE_MASTER:
         data.pop(key, None)
+    # Only the master logs in.
+    data.get("login", {}).pop("fields", None)
     for task in data["tasks"]:
         # No worker needs it: a forked one has its own copy, and a remote one uploads or is given --mongo-uri.
         task.get("storage", {}).pop("uri", None)
@@ -31,10 +33,10 @@ def settings_of(config: Config, rules: Rules) -> Settings:
 
 def holds_secrets(config: Config, secrets: dict[str, str]) -> bool:
     """Whether fetching for this crawl takes anything that only token holders may see."""
-    if config.fetch.headers or config.fetch.proxies:
+    if config.fetch.headers or config.fetch.proxies or config.login or config.auth != Auth():
         return True
     for task in config.tasks:
-        starts = [StartUrl(url=each) if isinstance(each, str) else each for each in task.start_urls]
+        starts = [StartUrl(url=each) if isinstance(each, str) else each for each in (*task.start_urls, *task.sitemaps)]
         entries: list[StartUrl | Follow] = [*starts, *task.follow]
         for entry in entries:
             sent = msgspec.json.encode([entry.json, entry.form]).decode()

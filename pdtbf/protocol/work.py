@@ -38,8 +38,8 @@ class Lease(Struct, omit_defaults=True, kw_only=True):
     items: list[Item] = []
     # The rest between one reply and the next request.
     delay_s: float = 0
-    # The origin's robots.txt, zlib-compressed; empty when it forbids nothing.
-    robots: bytes = b""
+    # The origin's robots.txt, zlib-compressed; empty when it says nothing of use; None when it is not read.
+    robots: bytes | None = None
     cookies: list[Cookie] = []
     # The user named this host, so it may have a private address.
     named: bool = False
@@ -62,6 +62,8 @@ class Outcome(IntEnum):
     RETRY = 3
     # Redirected to `final`, on another origin.
     HOP = 4
+    # The site wants a new login first.
+    EXPIRED = 5
 
 
 class Page(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -88,6 +90,7 @@ class RobotsResult(Struct, omit_defaults=True, kw_only=True):
     # As in Lease.robots.
     rules: bytes = b""
     crawl_delay_s: Seconds = 0
+    retry_after_s: Seconds = 0
     # With a reason, the file could not be read, and the outcome says what that means for the origin's URLs.
     outcome: Outcome = Outcome.DONE
     reason: ReasonName | None = None
@@ -104,6 +107,8 @@ class Pushback(IntEnum):
     STRUGGLING = 2
     # It answered 429.
     TOO_FAST = 3
+    # It sent a challenge page.
+    CHALLENGE = 4
 
 
 class Release(Struct, omit_defaults=True, kw_only=True):

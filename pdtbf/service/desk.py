@@ -7,6 +7,7 @@ from time import monotonic, time
 
 from pdtbf.config import Source
 from pdtbf.errors import PdtbfError
+from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.monitor.console import say
 from pdtbf.parse import Rules
@@ -21,6 +22,7 @@ from pdtbf.service.dispatch import Dispatch
 from pdtbf.service.plain_leases import PlainLeases
 from pdtbf.service.plain_uploads import PlainUploads
 from pdtbf.service.roster import Client, Roster
+from pdtbf.service.sessions import Sessions
 from pdtbf.service.vetting import vet
 
 # In units of `lease_s`: 15 minutes by default.
@@ -54,6 +56,7 @@ class Desk:
         self.server = Server(self, config.lease_s)
         self.roster = Roster(frontier, config.lease_s)
         self.committer = Committer(config, frontier, call_soon, before_commit, self.wake)
+        self.sessions = Sessions(source, frontier, self.roster, call_soon, self.wake)
         self._dispatch = Dispatch(frontier, self.roster.workers)
         self._plain_leases = PlainLeases(config, frontier, call_soon, self.wake)
         self._plain_uploads = PlainUploads(config, rules, frontier)
@@ -212,6 +215,7 @@ class Desk:
         self.committer.note_refused(upload.refused)
         for release in upload.released:
             frontier.release(worker, release, now)
+        self.sessions.inspect(upload.pages)
         claim = frontier.leases.claim
         claimed = [(row, page) for page in upload.pages if (row := claim(page.id, worker)) is not None]
         worker.pages += len(claimed)
@@ -263,6 +267,12 @@ class Desk:
         self._is_awake = False
         frontier, now, status = self._frontier, monotonic(), self.status
         is_open = status == messages.RUNNING and not self.committer.is_congested
+        if is_open and self.sessions.needs_login:
+            is_open = False
+            if frontier.ledger.fates.counts[QUEUED] and not frontier.is_at_page_limit:
+                self.sessions.tend()
+        while frontier.notices:
+            say(frontier.notices.popleft())
         # Plain clients first: our workers are always waiting, and would leave them nothing.
         self._plain_leases.hand_out(status, now, is_open=is_open)
         if is_open:

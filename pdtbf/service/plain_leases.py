@@ -7,7 +7,7 @@ from time import monotonic
 from typing import Any
 
 from pdtbf.config.redact import is_credential
-from pdtbf.config.schema import Config, Task
+from pdtbf.config.schema import Auth, Config, Task
 from pdtbf.fetch.robots_fetch import unpack_robots
 from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
@@ -27,7 +27,7 @@ _MAX_ROBOTS_ERRANDS = 16
 
 
 def is_plain(task: Task, config: Config) -> bool:
-    if any(map(is_credential, config.fetch.headers)):
+    if config.login or config.auth != Auth() or any(map(is_credential, config.fetch.headers)):
         return False
     return all(rule.type != "module" for rule in task.parse) and all(entry.field for entry in task.follow)
 

@@ -70,7 +70,8 @@ class SinkWriter:
         """A sentence for the user while the sink holds the crawl back."""
         if self._failure:
             return str(self._failure)
-        if outage := self._outage:
+        # With nothing left to retry, only the next write can tell whether the sink is back.
+        if (outage := self._outage) and self.pending_pages:
             return f"{outage}; retrying, and the crawl goes on when it is back"
         since = self._writing_since
         if since is not None and (waited_s := time.monotonic() - since) > SLOW_WRITE_S:
@@ -131,10 +132,8 @@ class SinkWriter:
             pages = [page for job in jobs for page in job.pages]
             refused = self._sink.write(pages) if pages and self._sink is not None else None
         except SinkUnavailable as exc:
-            jobs = [job for job in jobs if self._keep(job)]
-            # With nothing left to retry, only the next write can tell whether the sink is back.
-            self._outage = str(exc) if jobs else None
-            return jobs
+            self._outage = str(exc)
+            return [job for job in jobs if self._keep(job)]
         finally:
             self._writing_since = None
         self._outage = None

@@ -14,7 +14,11 @@ DOCS = Path(__file__).parents[2] / "docs"
     [kind for kind in vars(schema).values() if isinstance(kind, type) and issubclass(kind, schema.Section)],
 )
 def test_every_key_is_documented(section):
-    text = "".join(page.read_text(encoding="utf-8") for page in DOCS.glob("*.md") if page.stem in ("config", "rules"))
+    text = "".join(
+        page.read_text(encoding="utf-8")
+        for page in DOCS.glob("*.md")
+        if page.stem in ("config", "rules", "login", "starts")
+    )
     keys = [field.encode_name for field in msgspec.structs.fields(section)]
     assert [key for key in keys if not re.search(rf"`(\w+\.)?{key}[`:]", text)] == []
 

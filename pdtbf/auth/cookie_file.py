@@ -1,0 +1,53 @@
+"""Reads a cookies.txt in the Netscape format, as browser extensions, curl and wget write it."""
+
+import re
+from pathlib import Path
+
+from pdtbf.auth.cookies import Cookie
+from pdtbf.errors import ConfigError
+from pdtbf.urls import host_of, normalize
+
+MAX_FILE_BYTES = 64 * 2**20
+_KEY = ("auth", "cookies_file")
+_LINE = re.compile(r"([^\t]+)\t(true|false)\t([^\t]*)\t(true|false)\t(-?\d+(?:\.\d*)?|)\t([^\t]*)\t?(.*)", re.I)
+
+
+def read_cookie_file(path: str) -> list[Cookie]:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise ConfigError(f"cannot read {path}: {error.strerror}; export the cookies again", _KEY) from error
+    if len(data) > MAX_FILE_BYTES:
+        raise ConfigError(f"{path} is over {MAX_FILE_BYTES >> 20} MB; export only this site's cookies", _KEY)
+    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
+        data = data.decode("utf-16", "replace").encode()
+    cookies = []
+    for number, raw in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
+        # Latin-1, as in headers, keeps every byte.
+        line = raw.strip(b" \t").decode("latin-1").removeprefix("#HttpOnly_")
+        if line and not line.startswith("#"):
+            cookies.append(_cookie(line, f"line {number} of {path}"))
+    return cookies
+
+
+def _cookie(line: str, where: str) -> Cookie:
+    # Tabs often become spaces on the way through a clipboard or an editor.
+    match = _LINE.fullmatch(line if "\t" in line else re.sub(" +", "\t", line, count=6))
+    url = match and normalize(f"http://{match[1].lstrip('.').encode('latin-1').decode(errors='replace')}/")
+    if match is None or url is None:
+        raise ConfigError(
+            f"{where} is no cookie; export them in the Netscape format, with seven columns: "
+            "domain, subdomains, path, secure, expiry, name and value",
+            _KEY,
+        )
+    expires = float(match[5] or 0)
+    return Cookie(
+        domain=host_of(url).strip("[]"),
+        path=match[3] or "/",
+        name=match[6],
+        value=match[7] or "",
+        host_only=match[2].lower() == "false" and not match[1].startswith("."),
+        secure=match[4].lower() == "true",
+        expires=expires if expires > 0 else None,
+    )
