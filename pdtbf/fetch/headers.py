@@ -96,3 +96,18 @@ def read_head(status: int, lines: list[bytes]) -> Reply:
         elif name != "location":
             headers[name] += f", {value}"
     return Reply(status, headers, cookies)
+
+
+def retry_after_s(headers: dict[str, str], now: float) -> float:
+    value = headers["retry-after"].strip()
+    if value.isascii() and value.replace(".", "", 1).isdigit():
+        return min(float(value), 1e9)
+    from email.utils import mktime_tz, parsedate_tz
+
+    try:
+        until, sent = parsedate_tz(value), parsedate_tz(headers.get("date", ""))
+        # Against the site's own clock, which may be far from ours.
+        wait_s = mktime_tz(until) - (mktime_tz(sent) if sent else now) if until else 0
+    except (ValueError, OverflowError):
+        return 0
+    return min(max(wait_s, 0), 1e9)
