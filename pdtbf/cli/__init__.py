@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pdtbf import __version__
-from pdtbf.cli import crawling, inspecting
+from pdtbf.cli import crawling, failures, inspecting
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
 
@@ -29,7 +29,17 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[crawling.run, crawling.master, crawling.worker, inspecting.check, inspecting.status, inspecting.export],
+    commands=[
+        crawling.run,
+        crawling.master,
+        crawling.worker,
+        inspecting.check,
+        inspecting.status,
+        inspecting.export,
+        failures.why,
+        failures.failed,
+        failures.retry,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 @click.version_option(__version__, message="%(prog)s %(version)s")

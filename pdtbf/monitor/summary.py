@@ -51,6 +51,8 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         rows.append(("Records", f"{sum(counts.values()):,} in {place}{parts}"))
     if progress.records:
         rows.append(("Export", f"{command('export', source)} -o records.csv"))
+    if pages.failed:
+        rows.append(("Failures", f"{command('failed', source)} lists them; {command('retry', source)} requeues them"))
     return [f"  {label:<8} {text}" for label, text in rows]
 
 

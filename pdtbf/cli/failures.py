@@ -1,0 +1,97 @@
+"""The commands that explain, list and requeue what a crawl did not get."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from pdtbf.cli.options import config_argument, set_option
+from pdtbf.errors import UsageError
+from pdtbf.monitor.console import printable, say
+
+
+@click.command()
+@click.argument("url")
+@click.argument("config", type=click.Path(path_type=Path), required=False)
+@click.option("--config", "named", type=click.Path(path_type=Path), metavar="CONFIG", help="The same as CONFIG.")
+@set_option
+def why(url: str, config: Path | None, named: Path | None, overrides: tuple[str, ...]) -> None:
+    """Say what became of a URL, and why."""
+    from pdtbf.config import load_config
+    from pdtbf.frontier.history import open_history
+    from pdtbf.monitor.story import story_lines
+
+    if config and named and config != named:
+        raise UsageError(f"Two configs are named, {config} and {named}. Give one.")
+    source = load_config(config or named or Path("config.yaml"), overrides)
+    with open_history(source.config) as history:
+        # Bytes that are not UTF-8 arrive as surrogates, which no URL parser or database takes.
+        _show(story_lines(history, url.encode("utf-8", "replace").decode()))
+
+
+@click.command()
+@config_argument
+@click.option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file, or - for JSON Lines on stdout.")
+@click.option("--skipped", is_flag=True, help="List the skipped URLs instead.")
+@set_option
+def failed(config: Path, output: str | None, skipped: bool, overrides: tuple[str, ...]) -> None:
+    """List the URLs that failed, each with its reason."""
+    from pdtbf.config import load_config
+    from pdtbf.frontier.history import open_history
+    from pdtbf.monitor.summary import command
+    from pdtbf.store.export import export
+
+    source = load_config(config, overrides)
+    kind = "skipped" if skipped else "failed"
+    with open_history(source.config) as history:
+
+        def rows() -> Iterator[dict[str, Any]]:
+            for each in history.entries(kind):
+                yield {
+                    "url": each.row.url,
+                    "task": each.row.task,
+                    "reason": each.reason,
+                    "detail": each.detail,
+                    "found_on": history.sources(each.row)[1],
+                }
+
+        count = _list(rows()) if output is None else export(rows, output)
+    urls = f"{count:,} {kind} URL{'s' * (count != 1)}"
+    if output is None:
+        say(f"{urls}." + (f" `{command('retry', source)}` queues failures again." if count and not skipped else ""))
+    elif output != "-":
+        say(f"Wrote {urls} to {output}.")
+
+
+@click.command()
+@config_argument
+@click.option("--reason", "reasons", multiple=True, metavar="NAME", help="Only URLs with this reason, as in http_503.")
+@set_option
+def retry(config: Path, reasons: tuple[str, ...], overrides: tuple[str, ...]) -> None:
+    """Queue the failed URLs again, for the next run."""
+    from pdtbf.config import load_config
+    from pdtbf.frontier.requeuing import requeue_failures
+    from pdtbf.monitor.summary import command
+
+    source = load_config(config, overrides)
+    if count := requeue_failures(source, reasons):
+        print(printable(f"Queued {count:,} URL{'s' * (count != 1)} again. Go on with `{command('run', source)}`."))
+    else:
+        print("There are no failed URLs to queue again.")
+
+
+def _list(rows: Iterable[dict[str, Any]]) -> int:
+    count = 0
+    for row in rows:
+        found_on = f"found on {row['found_on']}" if row["found_on"] else "a start URL"
+        cause = f"{row['reason']}: {row['detail']}".removesuffix(": ")
+        _show([row["url"], f"  {cause}", f"  task {row['task']}, {found_on}"])
+        count += 1
+    return count
+
+
+def _show(lines: list[str]) -> None:
+    for line in lines:
+        # A line break in crawled text could pose as a line of ours.
+        print(printable(line).replace("\n", "\\n"))
