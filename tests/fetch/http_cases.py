@@ -47,6 +47,12 @@ CASES = [
     Case("bad header name", [page(b"hi", b"cache-result/list.php: miss")], b"hi", refused_by=("httpx",)),
     Case("space before a colon", [page(b"hi", b"X-Cache : miss")], b"hi", refused_by=("httpx",)),
     Case("header with no colon", [page(b"hi", b"oops")], b"hi", refused_by=("curl", "httpx")),
+    Case(
+        "length that is no number", [OK + b"Content-Length: abc\r\n\r\nhi", CLOSE], b"hi", refused_by=("curl", "httpx")
+    ),
+    Case("unknown transfer coding", [page(b"hi", b"Transfer-Encoding: none")], b"hi", refused_by=("curl", "httpx")),
+    Case("blank line before the status", [b"\r\n" + page()], b"hi", refused_by=("curl", "httpx")),
+    Case("two spaces in the status", [b"HTTP/1.1  200 OK\r\n\r\nhi", CLOSE], b"hi", refused_by=("curl", "httpx")),
     Case("control byte in a cookie", [page(b"hi", b"Set-Cookie: t=a\x01b")], b"hi"),
     Case("folded header", [page(GZIP, b"Content-Encoding:", b" gzip")], TEXT),
     Case("12 KB header", [page(b"hi", b"Content-Security-Policy: " + b"a" * 12_000)], b"hi"),
