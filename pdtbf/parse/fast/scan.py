@@ -36,17 +36,20 @@ _ROWS = "tr|tbody|thead|tfoot|colgroup|col"
 # After one of these tags the parser is in a table but in no cell, so another table tag must be next.
 _THEN_TABLE_TAG = r"(?=\s*+" + many(rf"<{COMMENT}\s*+") + rf"</?(?:td|th|{_ROWS}|table|caption)[\s>])"
 _NO_REFRESH = many(rf"""[\s/]*+(?!(?i:http-equiv(?!=["']?(?:content-|x-|cache-|pragma|expires)))){ATTRIBUTE}""")
+# Each form below starts after a "<", and is followed by this: the text up to the next "<", which it takes too.
+_ONWARD = "[^<]*+<"
 # Short cuts for the commonest tags. They accept nothing that the general forms refuse.
-_COMMON = "|".join(
-    [
-        "/div>|/span>|/a>|/[abd-ru-z][a-z0-9]*+>",
-        *[f'{tag} class="[^"]*+">' for tag in ("div", "span", "li")],
-        "p>|li>|td>|b>|em>|div>|span>",
-        *[f"{tag} {QUICK_TAG_END}" for tag in ("div", "span", "li", "img", "p", "code", "td", "th", "ul", "link")],
-        r"/t[dhr]>(?=\s*+</?t[dhr][ >])",
-        r"tr>(?=\s*+<t[dh][ >])",
-    ]
-)
+_COMMON = [
+    *("/div>", "/span>", "/a>", "/[abd-ru-z][a-z0-9]*+>"),
+    *[f'{tag} class="[^"]*+">{_ONWARD}/{tag}>' for tag in ("span", "code")],
+    *[f"{tag}>{_ONWARD}/{tag}>" for tag in ("p", "b", "em")],
+    *[f'{tag} class="[^"]*+">' for tag in ("div", "span", "li")],
+    *("p>", "li>", "td>", "div>", "span>"),
+    *[f"{tag} {QUICK_TAG_END}" for tag in ("div", "span", "li", "img", "p", "code", "td", "th", "ul", "link")],
+    "/t[dh]><t[dh]>",
+    r"/t[dhr]>(?=\s*+</?t[dhr][ >])",
+    r"tr>(?=\s*+<t[dh][ >])",
+]
 _GENERAL = "|".join(
     [
         rf"(?:/(?:td|th|{_ROWS}|caption)>|(?:{_ROWS}|table){NAME_END}{TAG_END}){_THEN_TABLE_TAG}",
@@ -68,9 +71,9 @@ _HREF_CLOSES = rf"""(?:">|["']?+{NAME_END}{TAG_END})"""
 _NO_HREF = rf"{NAME_END}{_BEFORE_HREF}[\s/]*+>"
 # Up to the next <a> (group 1 is its href), or <base>, <html> or <body> (group 2), or else all that is left (group 3).
 _STRETCH = compile_bytes(
-    "[^<]*+"
-    + many(rf"<(?:{_COMMON}|(?!a )(?:{_GENERAL}))[^<]*+")
-    + rf"(?:<a(?:{_HREF_OPENS}({_HREF}){_HREF_CLOSES}|{_NO_HREF})|(<(?:base|html|body){NAME_END}{TAG_END})|(.*))"
+    _ONWARD
+    + many("|".join(form + _ONWARD for form in (*_COMMON, f"(?!a )(?:{_GENERAL})")))
+    + rf"(?:a(?:{_HREF_OPENS}({_HREF}){_HREF_CLOSES}|{_NO_HREF})|((?:base|html|body){NAME_END}{TAG_END})|(.*))"
 )
 # In hrefs that each follow a NUL: whatever might have a scheme other than http.
 _OTHER_SCHEME = re.compile(r"\0(?!https?:)[^\0/#?:]*+:")
@@ -85,10 +88,10 @@ class Scan:
         if b"\0" in source or b"\v" in source or source.startswith(b"\xef\xbb\xbf"):
             raise Unsure
         self.source = source
-        stretches = list(_STRETCH.finditer(source))
-        while stretches and stretches[-1].lastindex == 3:
-            if stretches.pop()[3]:
-                raise Unsure
+        # The extra "<" ends the last text.
+        stretches = list(_STRETCH.finditer(source + b"<"))
+        if stretches.pop()[3] != b"":
+            raise Unsure
         self._anchors = [stretch for stretch in stretches if stretch.lastindex != 2]
         # The href of the first <base> that has one.
         self.base: str | None = None
@@ -96,9 +99,9 @@ class Scan:
         self.last_outer_tag = 0
         others = len(stretches) - len(self._anchors)
         for stretch in islice((stretch for stretch in stretches if stretch.lastindex == 2), others):
-            if not stretch[2].startswith(b"<base"):
+            if not stretch[2].startswith(b"base"):
                 self.last_outer_tag = stretch.start(2)
-            elif self.base is None and (tag := START_TAG.match(stretch[2])):
+            elif self.base is None and (tag := START_TAG.match(b"<" + stretch[2])):
                 href = attributes_of(tag).get(b"href")
                 self.base = None if href is None else decode(href, True)
 
