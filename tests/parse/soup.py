@@ -14,7 +14,7 @@ DOCTYPES = [
     '<!DOCTYPE HTML PUBLIC "-//W3C//DTD HTML 4.01 Transitional//EN">',
 ]
 BLOCKS = ["div", "div", "div", "section", "h1", "h1", "h2", "p", "pre", "article", "blockquote"]
-INLINE = ["a", "a", "a", "span", "span", "span", "b", "i", "code", "button", "label", "x-y", "font"]
+INLINE = ["a", "a", "a", "span", "span", "span", "b", "em", "code", "button", "label", "x-y", "font"]
 ODD_TAGS = """
     table tbody tr td th caption colgroup col li ul dd dl dt form select option optgroup svg path math template
     noscript title script style textarea iframe xmp plaintext frameset frame noframes noembed html head body nobr

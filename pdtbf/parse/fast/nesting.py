@@ -4,7 +4,7 @@ That holds when every tag inside is closed in order, none of them closes another
 formatting element from earlier in the page is waiting to be reopened.
 """
 
-from pdtbf.parse.fast.tokens import NAME_END, QUICK_TAG_END, TOKEN, Unsure, compile_bytes
+from pdtbf.parse.fast.tokens import NAME_END, QUICK_TAG_END, TOKEN, Unsure, compile_bytes, many
 
 
 def _names(text: str) -> frozenset[bytes]:
@@ -36,8 +36,12 @@ _PARENTS = {
 }
 _OUTSIDE_CELLS = _SECTIONS | _names("table tr colgroup")
 
+_OPENS = f"(?:>| {QUICK_TAG_END})[^<]*+"
+_SPANS = many(f"<span{_OPENS}</span>[^<]*+")
+_PHRASES = many("|".join(f"<{tag}{_OPENS}{_SPANS}</{tag}>[^<]*+" for tag in ("span", "code", "em", "strong")))
+# Passes over the commonest well-closed ones, which `end_of` would take far longer to accept.
 _NOT_PLAINLY_CLOSED = compile_bytes(
-    rf"<(?=[abcefinstu])({_LINGERING.replace(' ', '|')}){NAME_END}(?!(?:>|{QUICK_TAG_END})[^<]*+</\1>)"
+    rf"<(?=[abcefinstu])({_LINGERING.replace(' ', '|')}){NAME_END}(?!{_OPENS}{_PHRASES}</\1>)"
 )
 
 
