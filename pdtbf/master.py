@@ -14,7 +14,7 @@ from typing import Any
 from pdtbf.config import Source
 from pdtbf.dedup.bloom import SharedBloom
 from pdtbf.errors import PdtbfError
-from pdtbf.frontier.fates import DONE
+from pdtbf.frontier.fates import DONE, QUEUED
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.opening import Intent, open_ledger
 from pdtbf.frontier.starts import start_batches, start_files_stamp
@@ -29,6 +29,7 @@ from pdtbf.parse import Rules
 from pdtbf.protocol.access import Access, Standing
 from pdtbf.protocol.server import Connection
 from pdtbf.service.desk import Desk
+from pdtbf.service.sweep import Sweep
 from pdtbf.store.routes import check_sinks, stored_outside
 from pdtbf.tuning import tune_process
 
@@ -90,6 +91,7 @@ class _Master:
         self._desk = Desk(
             plan.source, plan.rules, plan.access, frontier, self._save_progress, self._on_idle, self._fail
         )
+        self._sweep = Sweep(self._ledger, self._desk.committer, self._desk.wake)
 
     async def run(self) -> int:
         loop, desk = self._loop, self._desk
@@ -127,7 +129,9 @@ class _Master:
         plan, pages = self._plan, progress_of(self._ledger).pages
         host, port = plan.listener.getsockname()[:2]
         address = f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-        verb = f"Resuming ({pages.done:,} pages done, {pages.queued:,} queued)" if self._is_resumed else "Crawling"
+        meta = self._ledger.meta
+        fresh = "Parsing again" if meta.get("reparse") else "Crawling again" if "pass" in meta else "Crawling"
+        verb = f"Resuming ({pages.done:,} pages done, {pages.queued:,} queued)" if self._is_resumed else fresh
         crew = f"with {plan.procs} worker{'s' * (plan.procs > 1)}" if plan.procs else "with the workers that join"
         say(f"{verb} {crew}. The master listens on {address}.")
 
@@ -206,6 +210,8 @@ class _Master:
         if self._stopped.done():
             return
         if self._ledger.meta.get("starts_loaded") and self._frontier.is_exhausted():
+            if not self._sweep.is_done(saw_every_page=not self._ledger.fates.counts[QUEUED]):
+                return
             # The end is announced only once it is on disk. If it cannot be, a later commit brings us back here.
             self._is_finished = not self._desk.committer.trouble and self._desk.committer.commit()
         if self._is_finished or self._is_interrupted:

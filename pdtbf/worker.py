@@ -112,6 +112,7 @@ def _registration(plan: WorkerPlan, kit: Kit | None, died_on: int | None) -> Reg
         settings_digest=kit.digest if kit else None,
         own_sink=plan.kit is not None or plan.mongo_uri is not None,
         died_on=died_on,
+        pid=os.getpid() if plan.kit is not None else 0,
     )
 
 
@@ -186,6 +187,8 @@ class _Shift:
                     self._runs.begin(lease)
             else:
                 self._outbox.on_acknowledged(reply)
+            if reply.recalled:
+                self._runs.wind_down(reply.recalled)
             if reply.drain:
                 self._is_draining = True
                 self._runs.wind_down()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pdtbf.cli.options import accept_changes_option, config_argument, fresh_option, procs_option, set_option
+from pdtbf.cli.options import config_argument, intent_options, procs_option, set_option
 from pdtbf.errors import UsageError
 
 if TYPE_CHECKING:
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
 @config_argument
 @procs_option
 @set_option
-@fresh_option
-@accept_changes_option
+@intent_options
 @click.option("--ray", "cluster", metavar="ADDRESS", help="Run the workers as actors on this Ray cluster.")
 def run(config: Path, procs: int | None, overrides: tuple[str, ...], cluster: str | None, **intent: bool) -> int:
     """Crawl on every core. Resumes an unfinished crawl by itself."""
@@ -42,8 +41,7 @@ def run(config: Path, procs: int | None, overrides: tuple[str, ...], cluster: st
 @click.command()
 @config_argument
 @set_option
-@fresh_option
-@accept_changes_option
+@intent_options
 def master(config: Path, overrides: tuple[str, ...], **intent: bool) -> int:
     """Run the master alone, for remote workers and plain clients."""
     from pdtbf.cli.launch import launch_crawl

@@ -29,6 +29,7 @@ class Fetch(Section, frozen=True, kw_only=True):
     cookies: bool = True
     proxies: tuple[str, ...] = ()
     allow_private: bool = False
+    cache: bool = False
 
 
 class HostLimits(Section, frozen=True, kw_only=True):

@@ -90,7 +90,7 @@ class LeaseRuns:
         run.begin()
 
     def put(self, visit: Visit) -> None:
-        visit.fetched_at = time.time()
+        visit.fetched_at = visit.fetched_at or time.time()
         self.fetched.append(visit)
         self.fetched_bytes += len(visit.reply.body)
 
@@ -105,10 +105,11 @@ class LeaseRuns:
             run.is_starved = False
             run.pump()
 
-    def wind_down(self) -> None:
-        """Starts no more requests. Each lease is released when those in flight have ended."""
+    def wind_down(self, leases: list[int] | None = None) -> None:
+        """Starts no more requests for these leases, or for any. Each is released when those in flight have ended."""
         for run in list(self.runs):
-            run.stop()
+            if leases is None or run.id in leases:
+                run.stop()
 
     def close(self) -> None:
         self.engine.abort_all()
@@ -118,6 +119,7 @@ class LeaseRuns:
 class _Run:
     def __init__(self, owner: LeaseRuns, lease: Lease, site: Site) -> None:
         self._owner = owner
+        self.id = lease.id
         self._lease = lease
         self._site = site
         self._waiting = deque(lease.items)

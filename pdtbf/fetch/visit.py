@@ -11,11 +11,12 @@ from pdtbf.auth.cookies import Cookie, Jar, parse_set_cookie
 from pdtbf.auth.matches import Challenges, Expiry, is_logout
 from pdtbf.fetch.exchange import Call, Reply
 from pdtbf.fetch.headers import retry_after_s
+from pdtbf.fetch.packed_bodies import unpack
 from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.robots import Robots
 from pdtbf.fetch.robots_fetch import robots_text
 from pdtbf.fetch.site_headers import for_request, merged
-from pdtbf.protocol.work import Item, Link, Outcome, Page, Pushback
+from pdtbf.protocol.work import Body, Item, Link, Outcome, Page, Pushback
 from pdtbf.reasons import TRANSIENT, Reason
 from pdtbf.request import PLAIN
 from pdtbf.scope import UrlFilter
@@ -71,7 +72,9 @@ class Visit:
         self.pushback = Pushback.NONE
         self.retry_after_s = 0.0
         self._on_step = on_step
-        if site.robots is not None and not site.robots.allows(item.url):
+        if item.body is not None:
+            self._replay(item.body)
+        elif site.robots is not None and not site.robots.allows(item.url):
             self.refuse(Outcome.SKIPPED, Reason.ROBOTS, "")
         elif site.expiry is not None and item.depth and (site.expiry.is_login_page(item.url) or is_logout(item.url)):
             self.refuse(Outcome.SKIPPED, Reason.LOGIN_PAGE, "fetching it would end the session, or seem to")
@@ -88,6 +91,9 @@ class Visit:
         if site.jar is not None and (cookies := site.jar.header_for(self.url, time.time())):
             own = [value for name, value in headers.items() if name.lower() == "cookie"]
             headers = merged(headers, {"Cookie": "; ".join([*own, cookies])})
+        if self._is_conditional():
+            validators = {"If-None-Match": self.item.etag, "If-Modified-Since": self.item.modified}
+            headers = headers | {name: value for name, value in validators.items() if value}
         wants_type = None if options.sitemap else site.wants_type
         return Call(self.url, self._on_reply, options.method, options.body, headers or None, wants_type)
 
@@ -110,6 +116,19 @@ class Visit:
         self.page = Page(self.item.id, Outcome.HOP, final=final)
         return self.page
 
+    def _is_conditional(self) -> bool:
+        return bool(self.item.etag or self.item.modified) and not self.options.hops
+
+    def _replay(self, body: Body) -> None:
+        reply = unpack(body)
+        if reply is None:
+            self.refuse(Outcome.FAILED, Reason.BAD_ENCODING, "its copy in the cache is damaged")
+            return
+        self.reply, self.fetched_at = reply, body.fetched_at
+        if (body.url, body.method) != (self.url, self.options.method):
+            status = 307 if body.method == self.options.method else 303
+            self.options, self.url = after_redirect(self.url, self.options, status, body.url), body.url
+
     def _on_reply(self, reply: Reply) -> None:
         site = self.site
         if reply.set_cookies and site.jar is not None:
@@ -129,6 +148,8 @@ class Visit:
             self.refuse(Outcome.EXPIRED, Reason.LOGIN_FAILED, "it asks for a login even after several new ones")
         elif 200 <= reply.status < 300:
             self.reply = reply
+        elif reply.status == 304 and self._is_conditional():
+            self.page = Page(self.item.id, Outcome.UNCHANGED)
         elif location is not None:
             self._redirect(reply.status, location, target)
         elif self.options.sitemap and self.url.endswith("/robots.txt") and reply.status in (404, 410):

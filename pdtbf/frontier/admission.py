@@ -1,13 +1,13 @@
 """Deciding what each link is: known, to be skipped for a named reason, or to be queued."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from pdtbf.config.schema import Config
 from pdtbf.dedup.bloom import SharedBloom
 from pdtbf.dedup.fingerprint import FINGERPRINT_BYTES
 from pdtbf.frontier.fates import DONE, QUEUED, READ, REDIRECTED
 from pdtbf.frontier.host_scope import HostScope
-from pdtbf.frontier.hosts import HostQueues, kind_of
+from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, cached_kind, kind_of
 from pdtbf.frontier.ledger import Ledger, Row
 from pdtbf.protocol.work import Link
 from pdtbf.reasons import Reason
@@ -36,6 +36,8 @@ class Admission:
         self._filter = UrlFilter(config.scope)
         self._max_depth = config.scope.max_depth
         self.hosts = HostScope(config, ledger)
+        # Set while pages are to come from the cache.
+        self.is_cached: Callable[[str, Options | None], bool] | None = None
         if self._max_depth is not None:
             ledger.index_notes()
 
@@ -98,6 +100,8 @@ class Admission:
 
     def record(self, link: Link, origin: str, depth: int, parent: int | None, fate: int) -> int:
         kind = kind_of(link.task, link.options)
+        if self.is_cached is not None and fate == QUEUED and self.is_cached(link.url, link.options):
+            origin, kind = CACHE_ORIGIN, cached_kind(link.task)
         url_id = self._ledger.add(link, f"{origin} {kind}", depth, parent, fate)
         if fate == QUEUED:
             self._queues.push(origin, kind, url_id)

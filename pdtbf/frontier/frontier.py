@@ -9,12 +9,14 @@ from collections.abc import Collection
 from pdtbf.config.schema import Config
 from pdtbf.dedup.bloom import SharedBloom
 from pdtbf.frontier.admission import Admission
+from pdtbf.frontier.bodies import Bodies
 from pdtbf.frontier.cookie_store import CookieStore
 from pdtbf.frontier.fates import DONE, QUEUED
-from pdtbf.frontier.hosts import HostQueues, Lane, kind_of
+from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, Lane, cached_kind, kind_of
 from pdtbf.frontier.leases import Grant, Holder, Leases
 from pdtbf.frontier.ledger import Ledger, Row
 from pdtbf.frontier.outcomes import Outcomes, back_off_s
+from pdtbf.frontier.passes import Kept
 from pdtbf.frontier.politeness import GIVE_UP_S, MAX_RETRY_AFTER_S
 from pdtbf.frontier.robots_state import RobotsState
 from pdtbf.protocol.work import Item, Lease, Outcome, Page, Pushback, Release, RobotsResult
@@ -34,14 +36,20 @@ class Frontier:
         # For the user. The owner takes them.
         self.notices: deque[str] = deque(maxlen=20)
         tasks = [task.task_id for task in config.tasks]
-        self.queues = HostQueues(config.politeness, tasks, now if ledger.fates.by_id else None)
+        self.queues = HostQueues(config.politeness, tasks, now if ledger.fates.by_id or "pass" in ledger.meta else None)
         self.admission = Admission(config, ledger, self.queues, bloom)
         self.leases = Leases(ledger, self.queues)
         self.outcomes = Outcomes(config, ledger, self.admission, self.leases)
         self.cookies = CookieStore(ledger, epoch + now)
+        self._bodies = Bodies(config, ledger)
+        self._kept = Kept(ledger)
+        if ledger.meta.get("reparse"):
+            self.admission.is_cached = self._bodies.has
         bloom.rebuild(len(ledger.fates.by_id), ledger.committed_fingerprints())
         for row, ids in ledger.queued_by_lane():
-            if row.task in tasks:
+            if row.task in tasks and ledger.meta.get("reparse") and self._bodies.has(row.url, row.options):
+                self.queues.push_many(CACHE_ORIGIN, cached_kind(row.task), ids)
+            elif row.task in tasks:
                 self.queues.push_many(origin_of(row.url), kind_of(row.task, row.options), ids)
             else:
                 for url_id in ids:
@@ -87,23 +95,31 @@ class Frontier:
             robots.is_fetching, slots = True, 1
         else:
             slots = min(slots, throttle.width - host.used)
-            if items is None:
+            if lane.origin == CACHE_ORIGIN:
+                # Each comes with its body.
+                items = slots
+            elif items is None:
                 # Leave the host's other slots their share of a short queue.
                 share = max(slots, -(-len(lane) * slots // throttle.width))
                 items = min(share, slots * throttle.items_per_slot(), max(slots, MAX_LEASE_ITEMS))
             rows = self.leases.take(lane, min(items, self._room()))
+            if lane.origin == CACHE_ORIGIN:
+                rows = self._only_cached(rows)
             if not rows:
                 self.queues.served(lane, now)
                 return None
             slots = min(slots, len(rows))
         grant = self.leases.grant(lane, holder, slots, rows, now)
         self.queues.served(lane, now)
+        leased = [Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows]
+        if "pass" in self.ledger.meta:
+            self._add_what_is_kept(leased, rows, from_cache=lane.origin == CACHE_ORIGIN)
         return Lease(
             id=grant.id,
             task=lane.task,
             origin=lane.origin,
             slots=slots,
-            items=[Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows],
+            items=leased,
             delay_s=throttle.delay_s,
             robots=robots.rules if robots and rows else None,
             cookies=self.cookies.jar.for_host(host.name),
@@ -142,6 +158,11 @@ class Frontier:
 
     def finish(self, claimed: list[tuple[Row, Page]], now: float) -> list[int]:
         """Finishes claimed pages whose sinks have confirmed. Returns the ids whose links were not taken."""
+        for row, page in claimed:
+            if page.outcome == Outcome.UNCHANGED:
+                self._kept.fill_in(row, page)
+            elif page.body is not None and self._config.fetch.cache:
+                self._bodies.put(row, page.final.options if page.final else row.options, page.body)
         new = self.admission.surely_new([link for _, page in claimed for link in page.links])
         return [row.id for row, page in claimed if not self.outcomes.finish(row, page, new, now)]
 
@@ -155,6 +176,24 @@ class Frontier:
     def _room(self) -> int:
         limit = self._config.scope.max_pages
         return 2**31 if limit is None else limit - self.ledger.fates.counts[DONE] - len(self.leases.out)
+
+    def _only_cached(self, rows: list[Row]) -> list[Row]:
+        """After a resume, a queue is taken for cached on the word of its first URL."""
+        cached = []
+        for row in rows:
+            if self._bodies.has(row.url, row.options):
+                cached.append(row)
+            else:
+                self.admission.requeue(row)
+        return cached
+
+    def _add_what_is_kept(self, items: list[Item], rows: list[Row], *, from_cache: bool) -> None:
+        for item, row in zip(items, rows, strict=True):
+            if from_cache:
+                item.body = self._bodies.get(row)
+            # A 304 has no body for the cache.
+            elif not self._config.fetch.cache or self._bodies.has(row.url, row.options):
+                self._kept.add_validators(item)
 
     def _is_open(self, lane: Lane, now: float) -> bool:
         host = lane.host

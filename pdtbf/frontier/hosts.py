@@ -23,12 +23,18 @@ _TURN_S = 10.0
 
 
 _NOT_PLAIN = "\0"
+# Pages that come from the cache queue here, where no host's limits apply. No URL has an empty host.
+CACHE_ORIGIN = "cache://"
 
 
 def kind_of(task: str, options: Options | None) -> str:
     """The task's own id for a bare GET, which any client can make, and another name for its other requests."""
     if options is None or (options.method == "GET" and not options.headers and not options.sitemap):
         return task
+    return task + _NOT_PLAIN
+
+
+def cached_kind(task: str) -> str:
     return task + _NOT_PLAIN
 
 
@@ -130,6 +136,8 @@ class HostQueues:
                 limit = limit if own.per_host is None else own.per_host
                 delay_s = delay_s if own.delay_s is None else own.delay_s
                 robots = robots if own.robots is None else own.robots
+            if not name:
+                limit, delay_s, robots = 256, 0, False
             host = self.hosts[name] = Host(name, Throttle(limit, delay_s), robots)
             self.rest_after_resume(host)
         return host

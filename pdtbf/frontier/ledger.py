@@ -72,7 +72,7 @@ class Ledger:
         self.masker = Masker(config_secrets, self.meta["salt"])
         self.fates = Fates(db, self.meta.get("fates"))
         self.index = SeenIndex(db, self.meta.get("indexed", 0), run_entries)
-        self.records = RecordTable(db, tasks, self.meta.get("records", {}))
+        self.records = RecordTable(db, tasks, self.meta.get("records", {}), self.meta.get("pass", 0))
         self._committed_urls = len(self.fates.by_id)
         self._hot: dict[int, Row] = {}
         self._new: list[Row] = []
@@ -91,8 +91,10 @@ class Ledger:
         self.meta[name] = value
         self._changed_meta.add(name)
 
-    def with_next_commit(self, statement: str, *values: Any) -> None:
+    def with_next_commit(self, statement: str, *values: Any, size: int = 0) -> None:
+        """`size` is the bytes of a large value, to bring the commit forward."""
         self._statements.append((statement, values))
+        self.records.pending_bytes += size
 
     def add(self, link: Link, lane: str, depth: int, parent: int | None, fate: int) -> int:
         """URLs with the same `lane` go into one queue when the crawl is opened again."""

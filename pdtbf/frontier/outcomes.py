@@ -46,7 +46,7 @@ class Outcomes:
         leased_depth = row.depth
         if self._tracks_depth:
             row = ledger.row(row.id)
-        if page.outcome == Outcome.DONE:
+        if page.outcome in (Outcome.DONE, Outcome.UNCHANGED):
             return self._done(row, page, new, leased_depth)
         if page.outcome == Outcome.HOP and page.final is not None:
             page.final.fingerprint = derived(row.fingerprint, "hop")
@@ -97,7 +97,9 @@ class Outcomes:
                 return False
             row = final
         ledger.fates.set(row.id, READ if row.options is not None and row.options.sitemap else DONE)
-        if page.records:
+        if page.outcome == Outcome.UNCHANGED:
+            self.counts["unchanged"] += 1
+        else:
             ledger.records.put(row.task, row.fingerprint, page.records)
         if page.bare_links or page.rich_links or page.etag or page.modified:
             rich_links = ledger.pack_links(page.rich_links)
@@ -133,4 +135,6 @@ class Outcomes:
 
     def _redirected(self, source: Row, target: int) -> None:
         self._ledger.fates.set(source.id, REDIRECTED)
+        # It may have been a page of its own in an earlier pass.
+        self._ledger.records.put(source.task, source.fingerprint, [])
         self._ledger.put_note(Note(source.id, target=target))

@@ -40,8 +40,18 @@ CREATE TABLE notes (
     etag TEXT, modified TEXT, bare_links BLOB, rich_links BLOB
 );
 -- `data` is the record as JSON, or NULL when it lives in MongoDB. `page` is the final request's fingerprint.
-CREATE TABLE records (seq INTEGER PRIMARY KEY, task TEXT NOT NULL, page BLOB NOT NULL, key TEXT, data TEXT);
+-- A keyed record has its `_id` in `key`, and in `pass` the number of the pass that last wrote it.
+CREATE TABLE records (
+    seq INTEGER PRIMARY KEY, task TEXT NOT NULL, page BLOB NOT NULL, key TEXT, data TEXT, pass INTEGER
+);
 CREATE UNIQUE INDEX records_by_key ON records (key) WHERE key IS NOT NULL;
+-- `urls` and `notes` of earlier passes, each request's latest.
+CREATE TABLE kept (
+    fingerprint BLOB PRIMARY KEY, task TEXT NOT NULL, url TEXT NOT NULL, options BLOB,
+    etag TEXT, modified TEXT, bare_links BLOB, rich_links BLOB
+);
+-- `fetch.cache`, by a fingerprint that leaves out the task: a msgpack `Body`, or the request it redirects to.
+CREATE TABLE bodies (request BLOB PRIMARY KEY, target BLOB, body BLOB);
 -- Hosts that start URLs brought into scope. `named`: the user wrote it, rather than a redirect.
 CREATE TABLE start_hosts (host TEXT PRIMARY KEY, named INTEGER NOT NULL) WITHOUT ROWID;
 -- `rules` is zlib-compressed, or empty. `fetched_at` is in Unix seconds.

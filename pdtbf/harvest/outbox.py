@@ -142,4 +142,4 @@ class Outbox:
         runs.cookie_changes.clear()
         self._counts.clear()
         for each in batch:
-            each.groups, each.stored, each.page.records = [], None, []
+            each.groups, each.stored, each.page.records, each.page.body = [], None, [], None

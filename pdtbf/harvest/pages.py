@@ -7,6 +7,7 @@ from types import FrameType
 
 from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
+from pdtbf.fetch.packed_bodies import pack
 from pdtbf.fetch.visit import Visit
 from pdtbf.parse import Document, Extraction, RuleError, Rules
 from pdtbf.parse.sitemaps import read_sitemap
@@ -52,6 +53,7 @@ class Harvester:
         self._tasks = {task.task_id: task for task in config.tasks}
         self._fingerprints = Fingerprinter(config.dedup)
         self._keeps_all_links = config.scope.max_depth is not None
+        self._keeps_bodies = config.fetch.cache
         self.counts: dict[str, int] = {}
 
     def shape(
@@ -106,6 +108,9 @@ class Harvester:
         page = harvest.page
         if key != item.fingerprint:
             page.final = Link(key, task, visit.url, options)
+        if self._keeps_bodies and item.body is None:
+            page.body = pack(visit.url, options.method, reply, visit.fetched_at)
+            harvest.size += len(page.body.packed)
         if options.method == "GET":
             page.etag, page.modified = (
                 _validator(reply.headers, "etag"),

@@ -12,6 +12,7 @@ from pdtbf.monitor.progress import Progress
 
 _COUNT_WORDS = {
     "retries": "retries",
+    "unchanged": "pages unchanged (304)",
     "not_http": "links that are not http(s)",
     "missing_required": "records dropped for a missing required field",
     "missing_key": "records that lack their key",

@@ -56,6 +56,7 @@ class Register(Request, tag="register", kw_only=True):
     own_sink: bool = False
     # The item that this worker's predecessor was parsing when it died.
     died_on: Count | None = None
+    pid: Count = 0
 
 
 class Heartbeat(Request, tag="heartbeat", kw_only=True):
@@ -116,5 +117,7 @@ class Reply(Struct, omit_defaults=True, kw_only=True):
     leases: list[Lease] = []
     # Uploaded pages that were already finished: their links were not taken.
     ignored: list[int] = []
+    # Leases whose host has asked for a pause: start no more of their requests.
+    recalled: list[int] = []
     # The master is stopping: finish what is in flight and give the rest back.
     drain: bool = False

@@ -17,6 +17,18 @@ ReasonName = Annotated[str, Meta(pattern=r"\A[a-z0-9_]{1,40}\Z")]
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
+class Body(Struct, array_like=True, gc=False):
+    """A page as it was fetched. The request is the last of its redirects."""
+
+    url: str
+    method: str
+    status: int
+    headers: dict[str, str]
+    # Compressed with zstd.
+    packed: bytes
+    fetched_at: Annotated[float, Meta(ge=0, le=1e11)]
+
+
 class Item(Struct, array_like=True, omit_defaults=True, gc=False):
     """One request of a lease."""
 
@@ -25,6 +37,11 @@ class Item(Struct, array_like=True, omit_defaults=True, gc=False):
     fingerprint: bytes
     depth: int
     options: Options | None = None
+    # Ask for the page only if it differs from the version that these stand for.
+    etag: str | None = None
+    modified: str | None = None
+    # Parse this instead of fetching.
+    body: Body | None = None
 
 
 class Lease(Struct, omit_defaults=True, kw_only=True):
@@ -64,6 +81,8 @@ class Outcome(IntEnum):
     HOP = 4
     # The site wants a new login first.
     EXPIRED = 5
+    # The site answered 304.
+    UNCHANGED = 6
 
 
 class Page(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -84,6 +103,8 @@ class Page(Struct, array_like=True, omit_defaults=True, gc=False):
     final: Link | None = None
     reason: ReasonName | None = None
     detail: str = ""
+    # When the crawl keeps bodies.
+    body: Body | None = None
 
 
 class RobotsResult(Struct, omit_defaults=True, kw_only=True):

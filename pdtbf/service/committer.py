@@ -6,6 +6,7 @@ from functools import partial
 from time import monotonic
 
 from pdtbf.config.schema import Config
+from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.ledger import CommitFailed, Row
 from pdtbf.monitor.console import say
@@ -69,17 +70,26 @@ class Committer:
     ) -> None:
         """With `give_up_at`, someone is blocked on the answer: it comes soon, even if it is "not stored"."""
         is_urgent = give_up_at is not None
-        ours = self._unless_own_sink if own_sink else self._outside
-        pages = [
-            PageRecords(row.task, page.final.fingerprint if page.final else row.fingerprint, page.records)
-            for row, page in (claimed if ours else ())
-            if row.task in ours and page.outcome == Outcome.DONE
-        ]
+        pages = self._for_the_sink(claimed, own_sink) if self._outside else []
         if pages and self._writer is not None:
             still_valid = None if give_up_at is None else lambda: monotonic() < give_up_at
             self._writer.submit(pages, partial(self._finish, claimed, acknowledge, is_urgent), still_valid)
         else:
             self._finish(claimed, acknowledge, is_urgent, True)
+
+    def remove(self, keys: list[tuple[str, str]], done: Callable[[], None]) -> None:
+        """Deletes keyed records, given by task and id."""
+
+        def finish(stored: bool) -> None:
+            for task, key in keys:
+                self._frontier.ledger.records.remove_key(task, key)
+            done()
+
+        pages = [PageRecords(task, bytes.fromhex(key), [], None, (key,)) for task, key in keys if task in self._outside]
+        if pages and self._writer is not None:
+            self._writer.submit(pages, finish)
+        else:
+            finish(True)
 
     def note_refused(self, refused: list[Refusal]) -> None:
         counts = self._frontier.outcomes.counts
@@ -123,6 +133,21 @@ class Committer:
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close(0)
+
+    def _for_the_sink(self, claimed: Claimed, own_sink: bool) -> list[PageRecords]:
+        ours = self._unless_own_sink if own_sink else self._outside
+        fates = self._frontier.ledger.fates.by_id
+        pages = []
+        for row, page in claimed:
+            if row.task not in self._outside or fates[row.id] != QUEUED:
+                continue
+            key = page.final.fingerprint if page.final else row.fingerprint
+            if key != row.fingerprint or page.outcome == Outcome.HOP:
+                # It redirects now, and may have had records of its own when it was last fetched.
+                pages.append(PageRecords(row.task, row.fingerprint, []))
+            if page.outcome == Outcome.DONE and row.task in ours:
+                pages.append(PageRecords(row.task, key, page.records))
+        return pages
 
     def _finish(self, claimed: Claimed, acknowledge: Acknowledge, is_urgent: bool, stored: bool) -> None:
         frontier = self._frontier

@@ -1,6 +1,9 @@
 """Answers each request, and keeps work flowing between them."""
 
 import asyncio
+import contextlib
+import os
+import signal
 from collections.abc import Callable
 from functools import partial
 from time import monotonic, time
@@ -17,6 +20,7 @@ from pdtbf.protocol.messages import AnyRequest, Refusal, Reply
 from pdtbf.protocol.server import Connection, Server
 from pdtbf.protocol.settings import holds_secrets, settings_of, task_setting
 from pdtbf.protocol.spelling import uploaded_pages
+from pdtbf.protocol.work import Pushback
 from pdtbf.service.committer import Committer
 from pdtbf.service.dispatch import Dispatch
 from pdtbf.service.plain_leases import PlainLeases
@@ -24,6 +28,7 @@ from pdtbf.service.plain_uploads import PlainUploads
 from pdtbf.service.roster import Client, Roster
 from pdtbf.service.sessions import Sessions
 from pdtbf.service.vetting import vet
+from pdtbf.store.routes import stored_by_workers
 
 # In units of `lease_s`: 15 minutes by default.
 _PLAIN_LEASE = 30
@@ -82,6 +87,10 @@ class Desk:
     def tick(self, now: float) -> None:
         for client in self.roster.silent(now):
             say(f"Client {client.name} fell silent; its URLs go back to the queue.")
+            if client.pid and stored_by_workers(self._config):
+                # Frozen in the middle of a write, it would finish that write over whoever does its pages next.
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(client.pid, signal.SIGKILL)
             self._drop(client)
         plain_lease_s = _PLAIN_LEASE * self._config.lease_s
         # A worker's fetches end by themselves, after 21 requests at worst, so this is only a last resort.
@@ -159,6 +168,7 @@ class Desk:
             connection=connection if is_worker else None,
             own_sink=request.own_sink,
             heard_at=monotonic(),
+            pid=request.pid if standing == Standing.FORKED else 0,
         )
         connection.client = client
         if is_worker:
@@ -214,7 +224,10 @@ class Desk:
             frontier.outcomes.counts.update(upload.counts)
         self.committer.note_refused(upload.refused)
         for release in upload.released:
+            grant = worker.grants.get(release.lease)
             frontier.release(worker, release, now)
+            if grant is not None and (release.retry_after_s or release.pushback == Pushback.CHALLENGE):
+                self._dispatch.recall(grant.lane.host, self.status)
         self.sessions.inspect(upload.pages)
         claim = frontier.leases.claim
         claimed = [(row, page) for page in upload.pages if (row := claim(page.id, worker)) is not None]

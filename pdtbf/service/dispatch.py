@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from pdtbf.frontier.frontier import Frontier
-from pdtbf.frontier.hosts import Lane
+from pdtbf.frontier.hosts import Host, Lane
 from pdtbf.protocol.access import Standing
 from pdtbf.protocol.messages import Reply
 from pdtbf.protocol.work import Lease
@@ -51,6 +51,12 @@ class Dispatch:
             ask = asks.pop(worker)
             assert worker.connection is not None
             worker.connection.send(Reply(server_status=status, request_id=ask.request_id, leases=ask.leases))
+
+    def recall(self, host: Host, status: str) -> None:
+        for worker in self._workers:
+            leases = [grant.id for grant in worker.grants.values() if grant.slots and grant.lane.host is host]
+            if leases and worker.connection is not None:
+                worker.connection.send(Reply(server_status=status, recalled=leases))
 
     def _slots_per_lease(self, lane: Lane) -> int:
         workers = len(self._workers)

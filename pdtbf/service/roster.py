@@ -23,6 +23,8 @@ class Client(Holder):
     connection: Connection | None
     own_sink: bool
     heard_at: float
+    # Of a forked worker; otherwise 0.
+    pid: int
     trouble: str | None = None
     pages: int = 0
     has_heard_the_end: bool = False

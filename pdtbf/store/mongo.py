@@ -178,6 +178,9 @@ def _write(collection: Collection[Document], pages: list[PageRecords]) -> list[R
         _withdraw_if_outdated(collection, existing)
     found = collection.find({"_id": {"$in": list(fetches)}}, {"_id": True})
     _remove_surplus(collection, [fetches[document["_id"]] for document in found])
+    for page in pages:
+        if page.removed:
+            collection.delete_many({"_id": {"$in": page.removed}})
     return refused
 
 

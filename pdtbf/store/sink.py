@@ -17,6 +17,8 @@ class PageRecords(NamedTuple):
     records: list[Record]
     # Dates a page that has no record to date it, so that it cannot remove the records of a later fetch.
     fetched_at: float | None = None
+    # The ids of keyed records to delete.
+    removed: tuple[str, ...] = ()
 
 
 class SinkUnavailable(PdtbfError):

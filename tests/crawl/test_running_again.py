@@ -1,0 +1,126 @@
+import pytest
+import xxhash
+
+from tests.commands import TITLES, titles_of_tree, wait_until
+from tests.sites import Answer, page, redirect, tree
+
+ITEMS = {"parse": [{"type": "css", "pattern": "h1", "content": {"title": ":scope"}}]}
+
+
+def with_validators(pages, header="ETag"):
+    asks = {"ETag": "If-None-Match", "Last-Modified": "If-Modified-Since"}[header]
+
+    def answer(hit):
+        body = pages.get(hit.path)
+        if not isinstance(body, str):
+            return body
+        version = f'"{xxhash.xxh32_hexdigest(body.encode())}"'
+        return Answer("", 304) if hit.headers[asks] == version else Answer(body, headers={header: version})
+
+    return answer
+
+
+@pytest.fixture(params=["sqlite", "master", "crawler"])
+def storage(request):
+    if request.param == "sqlite":
+        return {}
+    uri = request.getfixturevalue("mongod").uri
+    return {
+        "storage": {
+            "target": "mongodb",
+            "handler": request.param,
+            "uri": uri,
+            "db": "again",
+            "table": request.node.name,
+        }
+    }
+
+
+def test_a_recrawl_updates_what_changed_and_pays_a_304_for_the_rest(project, serve, storage):
+    pages = {
+        "/": page("home", "/same", "/shrinks", "/moves", "/dies", "/empties"),
+        "/same": page("same", "/below"),
+        "/below": page("below"),
+        "/shrinks": "<h1>one</h1><h1>two</h1><h1>three</h1>",
+        "/moves": page("moved"),
+        "/dies": page("dead"),
+        "/empties": page("emptied"),
+    }
+    site = serve(with_validators(pages, "Last-Modified" if storage else "ETag"))
+    project.configure(site.url("/"), task=ITEMS | storage)
+    project.run("--recrawl")
+    pages |= {
+        "/below": page("changed below", "/new"),
+        "/new": page("new"),
+        "/shrinks": "<h1>uno</h1>",
+        "/empties": "<p>",
+    }
+    pages |= {"/moves": redirect("/there"), "/there": page("moved"), "/dies": None}
+    expected = ["changed below", "dead", "home", "moved", "new", "same", "uno"]
+    for unchanged in ({"/", "/same"}, {"/", "/same", "/below", "/new", "/shrinks", "/empties"}):
+        site.hits.clear()
+        project.run("--recrawl")
+        assert {hit.path for hit in site.hits if hit.status == 304} == unchanged
+        assert project.titles() == expected
+    assert project.status()["records"] == len(expected)
+
+
+def test_a_recrawl_hands_on_what_a_changed_parent_carries(project, serve):
+    pages = {"/": "<b>5</b><a href=/item></a>", "/item": page("Mug")}
+    site = serve(with_validators(pages))
+    listing = {"task_id": "list", "start_urls": [site.url("/")], "parse": [{"type": "css", "content": {"price": "b"}}]}
+    listing["follow"] = [{"css": "a", "task": "item", "carry": ["price"]}]
+    project.configure(tasks=[listing, {"task_id": "item", **ITEMS}], scope={"max_depth": 1})
+    project.run()
+    project.run("--recrawl")
+    assert [hit.status for hit in site.hits[-2:]] == [304, 304]
+    pages["/"] = pages["/"].replace("5", "6")
+    project.run("--recrawl")
+    assert [record["price"] for record in project.records("--task", "item")] == ["6"]
+
+
+def test_recrawl_resumes_a_pass_that_is_unfinished(project, serve):
+    site = serve(tree(150))
+    project.configure(site.url("/0"))
+    project.run()
+    site.pages, site.pause_s = {path: body.replace("Page", "New") for path, body in tree(150).items()}, 0.03
+    run = project.start("run", "--recrawl")
+    wait_until(lambda: len(site.paths) > 200)
+    run.kill_all()
+    site.pause_s = 0
+    assert "Resuming" in project.run("--recrawl")
+    assert project.titles() == [title.replace("Page", "New") for title in titles_of_tree(150)]
+
+
+def test_changed_rules_are_named_with_the_choices(project, serve):
+    site = serve(with_validators(tree(12)))
+    project.configure(site.url("/0"), scope={"max_pages": 3, "deny": ["/11"]})
+    project.run()
+    project.configure(site.url("/0"), task={"parse": [{"type": "css", "content": {"title": "a"}}]})
+    said = project.run(status=2)
+    assert all(word in said for word in ("config.yaml:", "tasks[0].parse[0].content.title", "--fresh", "--reparse"))
+    project.run("--accept-changes")
+    assert (project.titles().count("link"), len(site.paths)) == (9, 12)
+    # Not a 304 for the three pages that the old rules read.
+    project.run("--recrawl")
+    assert project.titles() == ["link"] * 12
+
+
+def test_reparse_runs_new_rules_over_kept_pages(project, serve, storage):
+    other = serve({"/far": "<h1>far</h1><i>d</i>"})
+    pages = {"/": page("home", "/old", "/away") + "<i>a</i><link href=/extra>", "/extra": "<h1>extra</h1><i>c</i>"}
+    site = serve(
+        pages | {"/old": redirect("/new"), "/new": "<h1>new</h1><i>b</i>", "/away": redirect(other.url("/far"))}
+    )
+    project.configure(site.url("/"), task={"key": ["title"], **storage}, fetch={"cache": True})
+    project.run()
+    before = {record["_url"]: (record["_fetched_at"], record.get("_request_url")) for record in project.records()}
+    site.hits.clear()
+    other.hits.clear()
+    rules = {"parse": [{"type": "css", "content": {"title": "i"}}], "follow": [*TITLES["follow"], {"css": "link"}]}
+    project.configure(site.url("/"), task={"key": ["title"], **rules, **storage}, fetch={"cache": True})
+    project.run("--reparse")
+    after = {record["_url"]: (record["_fetched_at"], record.get("_request_url")) for record in project.records()}
+    assert (project.titles(), project.status()["records"]) == (["a", "b", "c", "d"], 4)
+    assert ([hit.path for hit in site.hits], other.hits) == (["/extra"], [])
+    assert before.items() < after.items()
