@@ -73,6 +73,13 @@ class Fingerprinter:
     def of_many(self, task: str, urls: list[str], options: Options | None) -> list[bytes]:
         if options is not None and self.identity("", "", options) != b"\0":
             return [self.of(task, url, options) for url in urls]
+        joined = "\n".join(urls)
+        if urls and "?" not in joined and "%" not in joined:
+            # These are canonical as they stand, and hashing is quicker than a look-up in a large table.
+            prefix = f"{task}\0"
+            identities = (prefix + joined.replace("\n", "\n" + prefix)).encode("utf-8", "replace").split(b"\n")
+            if len(identities) == len(urls):
+                return list(map(xxh3_128_digest, identities))
         # Pages of one site mostly repeat each other's links.
         memo = self._memos.setdefault(task, {})
         try:

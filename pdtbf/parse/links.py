@@ -1,6 +1,7 @@
 """Turns hrefs into URLs, remembering each under the least of the base URL that its result depends on."""
 
 import re
+import string
 
 from pdtbf.parse.charsets import encode_query
 from pdtbf.urls import normalize, origin_of
@@ -14,10 +15,17 @@ _MAX_REMEMBERED_CHARS = 300
 
 # Paths that the URL parser would leave as they are.
 _PLAIN_PATH = re.compile(r"(?:/[\w~-][\w.~-]*+)++/?", re.A)
+_PATH_BYTES = (string.ascii_letters + string.digits + "/._~-\n").encode()
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):")
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 
 _Table = dict[str, str]
+
+
+def _only_plain_paths(lines: str) -> bool:
+    if not lines.startswith("/") or not lines.isascii() or "//" in lines or "/." in lines:
+        return False
+    return not lines.encode().translate(None, _PATH_BYTES) and lines.count("\n") == lines.count("\n/")
 
 
 class LinkResolver:
@@ -29,10 +37,14 @@ class LinkResolver:
 
     def resolve(self, hrefs: list[str], base: str, encoding: str) -> list[str]:
         """For each href, its URL, NOT_HTTP or INVALID."""
+        origin = origin_of(base)
+        joined = "\n".join(hrefs)
+        # Where every link is a plain path, no look-up is as quick as making the URLs anew.
+        if _only_plain_paths(joined) and joined.count("\n") == len(hrefs) - 1:
+            return (origin + joined.replace("\n", "\n" + origin)).split("\n")
         if self._size >= MAX_REMEMBERED:
             self._tables.clear()
             self._size = 0
-        origin = origin_of(base)
         path = base.partition("?")[0]
         by_origin = self._table(origin, encoding)
         by_directory = self._table(path[: path.rfind("/") + 1], encoding)

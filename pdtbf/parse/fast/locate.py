@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from pdtbf.parse.fast.jit import Walker
 from pdtbf.parse.fast.nesting import BLOCKS, VOID, end_of, is_inline
 from pdtbf.parse.fast.paths import Path
 from pdtbf.parse.fast.scan import Scan
@@ -29,7 +30,7 @@ from pdtbf.parse.fast.tokens import (
 SELF_CONTAINED = frozenset({b"title", b"script", b"style"})
 
 # Stops before the token that the end of the searched stretch cuts.
-_WHOLE_TOKENS = compile_bytes(
+_WHOLE_TOKENS = Walker(
     "[^<]*+"
     + many(
         rf"<(?:/[^>]*+>|(?:div|span|li|a) {QUICK_TAG_END}|(?!(?:{WHOLE_TAGS}){NAME_END}){TAG_NAME}{TAG_END}"
@@ -72,11 +73,14 @@ class Locator:
         source = scan.source
         folds = may_be_quirky and self._may_ignore_case
         haystack, needle = (source.lower(), self._folded_needle) if folds else (source, self._needle)
+        if not self._tag:
+            self._check_no_disguise(scan.outer_tags, 0, len(scan.outer_tags))
+            if needle.search(scan.outer_tags.lower() if folds else scan.outer_tags):
+                raise Unsure
         position = checked = 0
         while sighting := needle.search(haystack, position):
             hit = sighting.start()
-            position = max(position, scan.boundary_before(hit))
-            start = _WHOLE_TOKENS.match(source, position, hit + 1).end()  # type: ignore[union-attr]
+            start = _WHOLE_TOKENS.end(source, position, hit + 1)
             if start > hit:  # It is in the text.
                 position = start
                 continue
@@ -91,7 +95,7 @@ class Locator:
             if name in (b"svg", b"select"):
                 raise Unsure
             if (self._tag or name) == name and (not self._tests or self._passes(attributes_of(tag), folds)):
-                if not _can_stand_alone(name) or (not self._tag and start < scan.last_outer_tag):
+                if not _can_stand_alone(name):
                     raise Unsure
                 self._check_no_disguise(source, checked, position)
                 checked = position

@@ -6,9 +6,8 @@ elements after the originals but move none past another.
 """
 
 import re
-from bisect import bisect_right
-from itertools import islice
 
+from pdtbf.parse.fast.jit import Walker
 from pdtbf.parse.fast.nesting import end_of
 from pdtbf.parse.fast.tokens import (
     ATTRIBUTE,
@@ -25,7 +24,6 @@ from pdtbf.parse.fast.tokens import (
     WHOLE_TAGS,
     Unsure,
     attributes_of,
-    compile_bytes,
     decode,
     many,
 )
@@ -69,12 +67,16 @@ _HREF_OPENS = rf"""(?> href="| class="[^"]*+" href="|{NAME_END}{_BEFORE_HREF}[\s
 _HREF = rf"""(?>(?<=")[^"]*+|(?<=')[^']*+|(?<==){UNQUOTED})"""
 _HREF_CLOSES = rf"""(?:">|["']?+{NAME_END}{TAG_END})"""
 _NO_HREF = rf"{NAME_END}{_BEFORE_HREF}[\s/]*+>"
-# Up to the next <a> (group 1 is its href), or <base>, <html> or <body> (group 2), or else all that is left (group 3).
-_STRETCH = compile_bytes(
+# Up to the next <a> with an href (group 1 is the "a", 2 the href) or with none (3), or <base>, <html> or <body> (4),
+# or else all that is left (5).
+_STRETCH = Walker(
     _ONWARD
     + many("|".join(form + _ONWARD for form in (*_COMMON, f"(?!a )(?:{_GENERAL})")))
-    + rf"(?:a(?:{_HREF_OPENS}({_HREF}){_HREF_CLOSES}|{_NO_HREF})|((?:base|html|body){NAME_END}{TAG_END})|(.*))"
+    + rf"(?:(a){_HREF_OPENS}({_HREF}){_HREF_CLOSES}|a{_NO_HREF}(?<=(>))|((?:base|html|body){NAME_END}{TAG_END})|(.*))"
 )
+# A note on each stretch, whose first byte tells its kind. Neither separator occurs in a page that is scanned.
+_NOTE = b"$1$2$3$4\0$5\v"
+_HREF_NOTE, _NO_HREF_NOTE = b"a"[0], b">"[0]
 # In hrefs that each follow a NUL: whatever might have a scheme other than http.
 _OTHER_SCHEME = re.compile(r"\0(?!https?:)[^\0/#?:]*+:")
 
@@ -82,53 +84,56 @@ _OTHER_SCHEME = re.compile(r"\0(?!https?:)[^\0/#?:]*+:")
 class Scan:
     """Raises Unsure for a page whose tree could be in another order, or that may hold a meta refresh."""
 
-    __slots__ = ("_anchors", "base", "last_outer_tag", "source")
+    __slots__ = ("_joined", "_lacks_an_href", "base", "outer_tags", "source")
 
     def __init__(self, source: bytes) -> None:
         if b"\0" in source or b"\v" in source or source.startswith(b"\xef\xbb\xbf"):
             raise Unsure
         self.source = source
         # The extra "<" ends the last text.
-        stretches = list(_STRETCH.finditer(source + b"<"))
-        if stretches.pop()[3] != b"":
+        text = _STRETCH.rewrite(source + b"<", _NOTE)
+        if not text.endswith(b"\0\v"):
             raise Unsure
-        self._anchors = [stretch for stretch in stretches if stretch.lastindex != 2]
+        notes = text.split(b"\0\v")[:-2]
+        others = [note for note in notes if note[0] != _HREF_NOTE]
+        if others:
+            notes = [note for note in notes if note[0] == _HREF_NOTE]
+        # Each href after a NUL.
+        self._joined = b"\0".join([b"", *notes]).replace(b"\0a", b"\0")
+        self._lacks_an_href = False
         # The href of the first <base> that has one.
         self.base: str | None = None
         # An <html> or <body> tag, however late, gives its attributes to an element that comes before all others.
-        self.last_outer_tag = 0
-        others = len(stretches) - len(self._anchors)
-        for stretch in islice((stretch for stretch in stretches if stretch.lastindex == 2), others):
-            if not stretch[2].startswith(b"base"):
-                self.last_outer_tag = stretch.start(2)
-            elif self.base is None and (tag := START_TAG.match(b"<" + stretch[2])):
+        self.outer_tags = b""
+        for note in others:
+            if note[0] == _NO_HREF_NOTE:
+                self._lacks_an_href = True
+            elif not note.startswith(b"base"):
+                self.outer_tags += note
+            elif self.base is None and (tag := START_TAG.match(b"<" + note)):
                 href = attributes_of(tag).get(b"href")
                 self.base = None if href is None else decode(href, True)
 
-    def boundary_before(self, position: int) -> int:
-        """A place between two tokens, at `position` or not far before it."""
-        passed = bisect_right(self._anchors, position, key=re.Match.end)
-        return self._anchors[passed - 1].end() if passed else 0
-
     def hrefs(self, of_every_anchor: bool) -> list[str]:
         """Of the <a> elements. The tree may repeat an http link, which changes nothing, but no other."""
-        source, anchors = self.source, self._anchors
-        written = [anchor[1] for anchor in anchors]
-        if None in written:
-            if of_every_anchor:
-                self._check_lead_nowhere([anchor for anchor in anchors if anchor[1] is None])
-            anchors = [anchor for anchor in anchors if anchor[1] is not None]
-            written = [anchor[1] for anchor in anchors]
-        joined = decode(b"\0".join([b"", *written]), True)
+        joined = decode(self._joined, True)
+        # These are counted, and an <a> that is not closed in good order would be counted again.
+        counted = set()
         index, position = -1, 0
         for other in _OTHER_SCHEME.finditer(joined) if ":" in joined else ():
-            # These are counted, and an <a> that is not closed in good order would be counted again.
             index += joined.count("\0", position, other.end())
             position = other.end()
-            end_of(source, b"a", anchors[index].end())
+            counted.add(index)
+        # An <a> with no href stands for the links inside it.
+        bare = of_every_anchor and self._lacks_an_href
+        if counted or bare:
+            self._check_closed(counted, bare)
         return joined.split("\0")[1:]
 
-    def _check_lead_nowhere(self, anchors: list[re.Match[bytes]]) -> None:
-        """An <a> with no href stands for the links inside it."""
-        for anchor in anchors:
-            end_of(self.source, b"a", anchor.end())
+    def _check_closed(self, hrefs: set[int], those_without: bool) -> None:
+        index = -1
+        for stretch in _STRETCH.matches(self.source + b"<"):
+            has_href = stretch[1] is not None
+            index += has_href
+            if index in hrefs if has_href else those_without and stretch[3] is not None:
+                end_of(self.source, b"a", stretch.span()[1])
