@@ -12,7 +12,7 @@ from time import monotonic
 from typing import Any
 
 from pdtbf.config import Source
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.seen import SeenSet
 from pdtbf.errors import PdtbfError
 from pdtbf.frontier.fates import DONE, QUEUED
 from pdtbf.frontier.frontier import Frontier
@@ -46,7 +46,7 @@ class MasterPlan:
     source: Source
     rules: Rules
     access: Access
-    bloom: SharedBloom
+    seen: SeenSet
     listener: socket.socket
     tls: ssl.SSLContext | None
     # A socket of their own for forked workers, when the public one has TLS.
@@ -63,7 +63,7 @@ def run_master(plan: MasterPlan) -> int:
     check_sinks(stored_outside(plan.source.config))
     ledger = open_ledger(plan.source, plan.rules.module_digests, plan.intent)
     with contextlib.closing(ledger.db):
-        frontier = Frontier(plan.source.config, ledger, plan.bloom, monotonic(), time.time() - monotonic())
+        frontier = Frontier(plan.source.config, ledger, plan.seen, monotonic(), time.time() - monotonic())
         return asyncio.run(_serve(plan, frontier))
 
 
@@ -178,11 +178,8 @@ class _Master:
 
     def _warn(self) -> None:
         warnings = set()
-        if self._frontier.bloom.is_full:
-            warnings.add(
-                f"More than dedup.capacity ({self._config.dedup.capacity:,}) URLs are known. "
-                "The crawl stays right but slows down; raise the capacity and resume."
-            )
+        if about_seen := self._frontier.seen.warning:
+            warnings.add(about_seen)
         for warning in warnings - self._warned:
             say(warning)
         if trouble := storage_trouble(self._desk):

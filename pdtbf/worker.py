@@ -13,8 +13,8 @@ from pathlib import Path
 from time import monotonic
 
 from pdtbf.config.schema import Config
-from pdtbf.dedup.bloom import SharedBloom
 from pdtbf.dedup.known_links import AcknowledgedCache, FilterReader, KnownLinks
+from pdtbf.dedup.shared_filter import SharedFilter
 from pdtbf.errors import PdtbfError
 from pdtbf.fetch.lease_runs import LeaseRuns
 from pdtbf.harvest.outbox import Outbox
@@ -23,7 +23,7 @@ from pdtbf.monitor.console import say
 from pdtbf.parse import Rules
 from pdtbf.postbox import Postbox
 from pdtbf.protocol.client import LinkLost, MasterAddress, MasterLink
-from pdtbf.protocol.messages import PROTOCOL_VERSION, SHUTDOWN, ApplicationTasks, Register
+from pdtbf.protocol.messages import PROTOCOL_VERSION, SHUTDOWN, ApplicationTasks, Register, Settings
 from pdtbf.protocol.settings import adopt_settings
 from pdtbf.reactor import READ, Reactor
 from pdtbf.store.routes import open_writer, stored_by_workers
@@ -42,7 +42,7 @@ _FEW_SLOTS = 8
 class Kit:
     """A crawl's settings, compiled. A forked worker inherits one; a remote worker builds it from the master's."""
 
-    digest: str
+    settings: Settings
     config: Config
     rules: Rules
 
@@ -51,7 +51,7 @@ class Kit:
 class WorkerPlan:
     master: MasterAddress
     kit: Kit | None = None
-    bloom: SharedBloom | None = None
+    seen: SharedFilter | None = None
     # Where a remote worker looks for `module` rules and CA files.
     folder: Path = Path()
     mongo_uri: str | None = field(default=None, repr=False)
@@ -77,7 +77,7 @@ def run_worker(plan: WorkerPlan, postbox: Postbox, *, speaks: bool = False) -> N
                 if reply.server_status == SHUTDOWN:
                     return
                 if reply.settings is not None:
-                    kit = Kit(reply.settings.digest, *adopt_settings(reply.settings, plan.folder, plan.mongo_uri))
+                    kit = Kit(reply.settings, *adopt_settings(reply.settings, plan.folder, plan.mongo_uri))
                     # Compiling them may have taken longer than the master waits for a silent worker.
                     crawl_id = reply.crawl_id
                     if monotonic() - registered_at > kit.config.lease_s / 2:
@@ -109,7 +109,7 @@ def _registration(plan: WorkerPlan, kit: Kit | None, died_on: int | None) -> Reg
         client_name=f"{socket.gethostname()}:{os.getpid()}",
         protocol=PROTOCOL_VERSION,
         encoding="msgpack",
-        settings_digest=kit.digest if kit else None,
+        settings_digest=kit.settings.digest if kit else None,
         own_sink=plan.kit is not None or plan.mongo_uri is not None,
         died_on=died_on,
         pid=os.getpid() if plan.kit is not None else 0,
@@ -127,7 +127,7 @@ class _Shift:
         self._reactor = reactor = self._cleanup.enter_context(contextlib.closing(Reactor()))
         self._runs = LeaseRuns(config, reactor, kit.rules.wants_type, shares_cookies=shares_cookies)
         self._cleanup.callback(self._runs.close)
-        harvester = Harvester(config, kit.rules)
+        harvester = Harvester(config, kit.rules, kit.settings.url_secrets)
         self._harvester = GuardedHarvester(harvester, rule_time_limit_s(config), postbox)
         self._cleanup.callback(self._harvester.close)
         own_tasks = stored_by_workers(config) if plan.kit is not None or plan.mongo_uri is not None else []
@@ -135,7 +135,7 @@ class _Shift:
         if writer is not None:
             self._cleanup.callback(writer.close, 0)
         stores: Callable[[str], bool] = {task.task_id for task in own_tasks}.__contains__
-        self._outbox = Outbox(link, self._runs, _known_links(plan, config), harvester.counts, writer, stores)
+        self._outbox = Outbox(link, self._runs, _known_links(plan), harvester.counts, writer, stores)
         self._asking: int | None = None
         self._is_draining = False
         self._is_over = False
@@ -194,8 +194,5 @@ class _Shift:
                 self._runs.wind_down()
 
 
-def _known_links(plan: WorkerPlan, config: Config) -> KnownLinks:
-    # The filter knows no depths, and `exact` trusts none of its hits.
-    if plan.bloom is None or config.dedup.exact or config.scope.max_depth is not None:
-        return AcknowledgedCache()
-    return FilterReader(plan.bloom)
+def _known_links(plan: WorkerPlan) -> KnownLinks:
+    return AcknowledgedCache() if plan.seen is None else FilterReader(plan.seen)

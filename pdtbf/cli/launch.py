@@ -14,11 +14,13 @@ from pdtbf import fetch
 from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config import Source
 from pdtbf.config.schema import DEFAULT_PORT, Config
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.backends import check_backend, for_workers, make_seen
+from pdtbf.dedup.seen import SeenSet
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.frontier.lock import lock_state_dir
 from pdtbf.frontier.opening import Intent
 from pdtbf.master import MasterPlan, run_master
+from pdtbf.monitor.console import keep_secret
 from pdtbf.parse import Rules
 from pdtbf.parse.selectors import compile_selector
 from pdtbf.postbox import Postbox
@@ -37,6 +39,7 @@ def compile_config(source: Source, run_token: str = "") -> tuple[Rules, Access, 
     try:
         fetch.preload(config.fetch)
         _check_auth(source)
+        check_backend(config.dedup)
         return Rules(config, source.folder), Access(config, run_token), _server_tls(config)
     except ConfigError as error:
         raise source.explain(error) from error
@@ -48,6 +51,7 @@ def launch_crawl(
     """The master and `procs` workers. `fleet` runs in a child, given where the master is and whether it has TLS."""
     config, run_token = source.config, secrets.token_hex(16)
     rules, access, tls = compile_config(source, run_token)
+    keep_secret(source.url_secrets)
     preload_sinks(config)
     _raise_file_limit()
     # Before the port, so that a second run of one crawl is told what it really is.
@@ -62,20 +66,20 @@ def launch_crawl(
     if fleet is not None:
         public = MasterAddress(config.master_host, listener.getsockname()[1], run_token)
         helpers.append(partial(fleet, public, tls is not None))
-    bloom = _make_bloom(source)
+    seen = _make_seen(source, procs)
     master = MasterPlan(
         source=source,
         rules=rules,
         access=access,
-        bloom=bloom,
+        seen=seen,
         listener=listener,
         tls=tls,
         private_listener=private_listener,
         intent=intent,
         procs=procs,
     )
-    kit = Kit(settings_of(config, rules).digest, config, rules)
-    plan = WorkerPlan(master=address, kit=kit, bloom=bloom, patience_s=float("inf"))
+    kit = Kit(settings_of(source, rules), config, rules)
+    plan = WorkerPlan(master=address, kit=kit, seen=for_workers(seen), patience_s=float("inf"))
     private = [lock, *(each.fileno() for each in (listener, private_listener) if each)]
     return Supervisor(private).run(
         master=partial(run_master, master),
@@ -124,13 +128,11 @@ def _server_tls(config: Config) -> ssl.SSLContext | None:
     return context
 
 
-def _make_bloom(source: Source) -> SharedBloom:
-    dedup = source.config.dedup
+def _make_seen(source: Source, procs: int) -> SeenSet:
     try:
-        return SharedBloom(dedup.capacity, dedup.error_rate)
-    except OSError as error:
-        message = f"there is not enough memory for a filter of this size ({error.strerror}); lower it"
-        raise source.explain(ConfigError(message, ("dedup", "capacity"))) from error
+        return make_seen(source.config, has_readers=procs > 0)
+    except ConfigError as error:
+        raise source.explain(error) from None
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -56,10 +56,13 @@ class Scope(Section, frozen=True, kw_only=True):
 
 
 class Dedup(Section, frozen=True, kw_only=True):
-    backend: Literal["bloom"] = "bloom"
+    backend: Literal["bloom", "scalable", "set", "digest", "bitmap", "sqlite", "redis"] = "bloom"
+    digest: Literal["md5", "sha1"] = "md5"
+    uri: str | None = None
     capacity: Annotated[int, Meta(ge=1, le=4_000_000_000)] = 100_000_000
     error_rate: Annotated[float, Meta(ge=1e-12, le=0.1)] = 1e-7
-    exact: bool = False
+    # None: true for `bitmap`, false for the others.
+    exact: bool | None = None
     fingerprint: Literal["request", "url"] = "request"
     headers: tuple[str, ...] = ()
     ignore_params: tuple[str, ...] = ()

@@ -1,23 +1,16 @@
-"""A Bloom filter in anonymous shared memory: one process writes, any number read, nobody locks.
+"""`backend: bloom`: a blocked Bloom filter in shared memory.
 
-A fingerprint sets one bit in each of the eight words of two 64-byte blocks, so a look-up touches two cache
-lines. Bits are only ever added, and a reader that meets a half-written entry just takes its URL for new.
-
-The filter grows through stages, each four times the last, because random bits in a filter of full capacity
-would make even a small crawl touch hundreds of megabytes. Memory that no stage has used costs nothing.
+A fingerprint sets one bit in each of the eight words of two 64-byte blocks, so a look-up touches two cache lines.
 """
 
 import math
-import mmap
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pdtbf.dedup.fingerprint import FINGERPRINT_BYTES
+from pdtbf.dedup.shared_filter import BLOCK_BYTES, SharedFilter, Words
 
-_BLOCK_BYTES = 64
-_FIRST_STAGE_URLS = 1 << 17
 # Keeps the temporary arrays inside the processor's cache.
 _CHUNK_URLS = 2048
 # Odd multipliers, one for each word of a block. The top six bits of a product choose the word's bit.
@@ -29,11 +22,10 @@ _SALTS = np.array(
     dtype=np.uint64,
 )  # fmt: skip
 _ONE = np.uint64(1)
-Words = NDArray[np.uint64]
 
 
 def false_positive_rate(bytes_per_url: float) -> float:
-    load = 2 * _BLOCK_BYTES / bytes_per_url
+    load = 2 * BLOCK_BYTES / bytes_per_url
     # Entries fall on blocks by a Poisson law, and the fuller blocks cause most of the false hits.
     one_block = sum(
         math.exp(n * math.log(load) - load - math.lgamma(n + 1)) * (1 - (63 / 64) ** n) ** 8
@@ -72,66 +64,21 @@ def _chunks(fingerprints: bytes) -> Iterable[Words]:
     return (halves[start : start + 2 * _CHUNK_URLS] for start in range(0, len(halves), 2 * _CHUNK_URLS))
 
 
-class SharedBloom:
-    """Made before the fork. Fingerprints come in batches, joined into one bytes object."""
-
+class SharedBloom(SharedFilter):
     def __init__(self, capacity: int, error_rate: float) -> None:
-        self.capacity = capacity
-        self.count = 0
-        per_url = bytes_per_url_for(error_rate)
-        self._stage_urls = [capacity]
-        while self._stage_urls[0] > 2 * _FIRST_STAGE_URLS:
-            self._stage_urls.insert(0, self._stage_urls[0] // 4)
-        sizes = [math.ceil(urls * per_url / _BLOCK_BYTES) * _BLOCK_BYTES for urls in self._stage_urls]
-        self._memory = [mmap.mmap(-1, size) for size in sizes]
-        self._stages = [np.frombuffer(memory, dtype=np.uint64).reshape(-1, 8) for memory in self._memory]
-        self._current = mmap.mmap(-1, 1)
+        super().__init__(capacity, bytes_per_url_for(error_rate))
 
-    @property
-    def size_bytes(self) -> int:
-        return len(self._memory[self._current[0]])
+    def _error_rate(self, bytes_per_url: float) -> float:
+        return false_positive_rate(bytes_per_url)
 
-    @property
-    def is_full(self) -> bool:
-        return self.count > self.capacity
-
-    @property
-    def error_rate_now(self) -> float:
-        return false_positive_rate(self.size_bytes / max(1, min(self.count, self.capacity)))
-
-    def missing(self, fingerprints: bytes) -> list[int]:
-        """The positions of the fingerprints that were surely never added."""
-        blocks = self._stages[self._current[0]]
+    def _missing(self, blocks: Words, fingerprints: bytes) -> list[int]:
         positions: list[int] = []
         for number, halves in enumerate(_chunks(fingerprints)):
             lacking = _lacking(blocks, *_places(halves, blocks))
             positions += (np.flatnonzero(lacking[::2] | lacking[1::2]) + number * _CHUNK_URLS).tolist()
         return positions
 
-    def add(self, fingerprints: bytes, everything: Callable[[], Iterable[bytes]]) -> None:
-        """Adds as many as fit. To grow, it reads `everything`, which must include these."""
-        room = self.capacity - self.count
-        self.count += len(fingerprints) // FINGERPRINT_BYTES
-        if min(self.count, self.capacity) > self._stage_urls[self._current[0]]:
-            self.rebuild(self.count, everything())
-        elif room > 0:
-            self._set(self._stages[self._current[0]], fingerprints[: room * FINGERPRINT_BYTES])
-
-    def rebuild(self, count: int, batches: Iterable[bytes]) -> None:
-        """Fills the smallest stage that holds `count` fingerprints, then points the readers at it."""
-        old = self._current[0]
-        stage = next(n for n, urls in enumerate(self._stage_urls) if urls >= min(count, self.capacity))
-        self.count = 0
-        for batch in batches:
-            room = max(0, self.capacity - self.count)
-            self._set(self._stages[stage], batch[: room * FINGERPRINT_BYTES])
-            self.count += len(batch) // FINGERPRINT_BYTES
-        self._current[0] = stage
-        if stage != old and hasattr(mmap, "MADV_REMOVE"):
-            self._memory[old].madvise(mmap.MADV_REMOVE)
-
-    @staticmethod
-    def _set(blocks: Words, fingerprints: bytes) -> None:
+    def _set(self, blocks: Words, fingerprints: bytes) -> None:
         for halves in _chunks(fingerprints):
             rows, masks = _places(halves, blocks)
             while len(rows):

@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.shared_filter import SharedFilter
 
 _CACHE_ENTRIES = 250_000
 
@@ -16,11 +16,11 @@ class KnownLinks(Protocol):
 
 
 class FilterReader:
-    def __init__(self, bloom: SharedBloom) -> None:
-        self._bloom = bloom
+    def __init__(self, shared: SharedFilter) -> None:
+        self._filter = shared
 
     def unknown(self, fingerprints: list[bytes], depths: list[int] | None) -> list[int]:
-        return self._bloom.missing(b"".join(fingerprints))
+        return self._filter.missing(b"".join(fingerprints))
 
     def acknowledged(self, fingerprints: list[bytes], depths: list[int] | None) -> None:
         """The master has set their bits itself."""

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterable
 
 from pdtbf.config.schema import Config
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.backends import trusts_hits
 from pdtbf.dedup.fingerprint import FINGERPRINT_BYTES
+from pdtbf.dedup.seen import SeenSet
 from pdtbf.frontier.fates import DONE, QUEUED, READ, REDIRECTED
 from pdtbf.frontier.host_scope import HostScope
 from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, cached_kind, kind_of
@@ -28,10 +29,13 @@ def split_fingerprints(joined: bytes) -> list[bytes]:
 
 
 class Admission:
-    def __init__(self, config: Config, ledger: Ledger, queues: HostQueues, bloom: SharedBloom) -> None:
+    def __init__(self, config: Config, ledger: Ledger, queues: HostQueues, seen: SeenSet) -> None:
         self._ledger = ledger
         self._queues = queues
-        self._bloom = bloom
+        self._seen = seen
+        self._trusts_hits = trusts_hits(config)
+        # Of the links last judged, those that need no look-up to be dropped.
+        self._surely_known: set[bytes] = set()
         self._tasks = {task.task_id for task in config.tasks}
         self._filter = UrlFilter(config.scope)
         self._max_depth = config.scope.max_depth
@@ -44,10 +48,13 @@ class Admission:
     def surely_new(self, links: Iterable[Link]) -> set[bytes]:
         """The fingerprints that were not committed before. Holds until the next commit; saves look-ups."""
         recent = self._ledger.index.recent
-        candidates = [link.fingerprint for link in links if link.fingerprint not in recent]
-        if not candidates or self._bloom.is_full:
+        candidates = [link for link in links if link.fingerprint not in recent]
+        if not candidates:
             return set()
-        return {candidates[position] for position in self._bloom.missing(b"".join(candidates))}
+        new, known = self._seen.judge(candidates)
+        if self._trusts_hits:
+            self._surely_known = set(known)
+        return set(new)
 
     def admit_starts(self, links: list[Link]) -> None:
         """Start URLs are the user's own word, so no rule of scope applies to them."""
@@ -77,6 +84,8 @@ class Admission:
             fingerprint = link.fingerprint
             known = recent.get(fingerprint)
             if known is None and fingerprint not in new:
+                if fingerprint in self._surely_known:
+                    continue
                 known = index.find(fingerprint)
             if known is None:
                 self.add(link, depth_below(parent.depth, link.options), parent.id)

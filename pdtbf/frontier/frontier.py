@@ -7,9 +7,10 @@ from collections import deque
 from collections.abc import Collection
 
 from pdtbf.config.schema import Config
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.seen import SeenSet
 from pdtbf.frontier.admission import Admission
 from pdtbf.frontier.bodies import Bodies
+from pdtbf.frontier.committed import CommittedRequests
 from pdtbf.frontier.cookie_store import CookieStore
 from pdtbf.frontier.fates import DONE, QUEUED
 from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, Lane, cached_kind, kind_of
@@ -27,17 +28,17 @@ MAX_LEASE_ITEMS = 256
 
 
 class Frontier:
-    def __init__(self, config: Config, ledger: Ledger, bloom: SharedBloom, now: float, epoch: float) -> None:
+    def __init__(self, config: Config, ledger: Ledger, seen: SeenSet, now: float, epoch: float) -> None:
         """`epoch` is the Unix time at which the caller's clock read zero."""
         self.ledger = ledger
-        self.bloom = bloom
+        self.seen = seen
         self._config = config
         self._epoch = epoch
         # For the user. The owner takes them.
         self.notices: deque[str] = deque(maxlen=20)
         tasks = [task.task_id for task in config.tasks]
         self.queues = HostQueues(config.politeness, tasks, now if ledger.fates.by_id or "pass" in ledger.meta else None)
-        self.admission = Admission(config, ledger, self.queues, bloom)
+        self.admission = Admission(config, ledger, self.queues, seen)
         self.leases = Leases(ledger, self.queues)
         self.outcomes = Outcomes(config, ledger, self.admission, self.leases)
         self.cookies = CookieStore(ledger, epoch + now)
@@ -45,7 +46,8 @@ class Frontier:
         self._kept = Kept(ledger)
         if ledger.meta.get("reparse"):
             self.admission.is_cached = self._bodies.has
-        bloom.rebuild(len(ledger.fates.by_id), ledger.committed_fingerprints())
+        seen.load(CommittedRequests(ledger))
+        self._note_risk(0)
         for row, ids in ledger.queued_by_lane():
             if row.task in tasks and ledger.meta.get("reparse") and self._bodies.has(row.url, row.options):
                 self.queues.push_many(CACHE_ORIGIN, cached_kind(row.task), ids)
@@ -171,7 +173,17 @@ class Frontier:
         ledger.set_meta("counts", self.outcomes.counts)
         # Only now may workers learn of these URLs: a link that they drop must be on disk.
         if added := ledger.commit():
-            self.bloom.add(b"".join([row.fingerprint for row in added]), ledger.committed_fingerprints)
+            self.seen.remember(added)
+            self._note_risk(len(added))
+
+    def _note_risk(self, added: int) -> None:
+        """For every new URL that got past the filter, rate / (1 - rate) are expected not to have."""
+        ledger, rate = self.ledger, self.seen.loss_rate
+        before = ledger.meta.get("false_positive_rate", 0)
+        if rate or before:
+            mean = (before + rate) / 2
+            ledger.set_meta("false_positive_rate", rate)
+            ledger.set_meta("expected_lost", ledger.meta.get("expected_lost", 0) + added * mean / (1 - mean))
 
     def _room(self) -> int:
         limit = self._config.scope.max_pages

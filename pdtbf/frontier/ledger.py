@@ -130,6 +130,8 @@ class Ledger:
             part = stored[start : start + _IDS_PER_QUERY]
             for values in self.db.execute(f"SELECT * FROM urls WHERE id IN ({','.join('?' * len(part))})", part):
                 row = found[values[0]] = Row(*values)
+                if self.masker.touches_urls:
+                    row.url = self.masker.unmask_url(row.url)
                 if values[6] is not None:
                     row.options = self.masker.decode(values[6])
                 if self._depths:
@@ -164,18 +166,18 @@ class Ledger:
             return None
         encode = self.masker.encode
         return msgspec.msgpack.encode(
-            [(each.fingerprint, each.task, each.url, each.options and encode(each.options)) for each in links]
+            [
+                (each.fingerprint, each.task, self.masker.mask_url(each.url), each.options and encode(each.options))
+                for each in links
+            ]
         )
 
     def unpack_links(self, packed: bytes | None) -> list[Link]:
         decode = self.masker.decode
         return [
-            Link(fingerprint, task, url, options and decode(options))
+            Link(fingerprint, task, self.masker.unmask_url(url), options and decode(options))
             for fingerprint, task, url, options in (msgspec.msgpack.decode(packed) if packed else ())
         ]
-
-    def committed_fingerprints(self) -> Iterator[bytes]:
-        return (row[0] for row in self.db.execute("SELECT fingerprints FROM commits ORDER BY seq"))
 
     def queued_by_lane(self) -> Iterator[tuple[Row, "array[int]"]]:
         """For a crawl just opened: the queued ids of each lane, oldest first, and the first's row."""
@@ -217,11 +219,15 @@ class Ledger:
 
     def _write(self) -> dict[str, int]:
         db, new, changed, encode = self.db, self._new, self.fates.changed, self.masker.encode
+        mask = self.masker.mask_url if self.masker.touches_urls else str
         for statement, values in self._statements:
             db.execute(statement, values)
         db.executemany(
             "INSERT INTO urls VALUES (?, ?, ?, ?, ?, ?, ?)",
-            [(r.id, r.fingerprint, r.task, r.url, r.depth, r.parent, r.options and encode(r.options)) for r in new],
+            [
+                (r.id, r.fingerprint, r.task, mask(r.url), r.depth, r.parent, r.options and encode(r.options))
+                for r in new
+            ],
         )
         db.executemany("UPDATE urls SET depth = ?2 WHERE id = ?1", self._depths.items())
         db.executemany("INSERT INTO notes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", self._notes.values())

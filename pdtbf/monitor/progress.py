@@ -21,6 +21,9 @@ class Progress(msgspec.Struct, kw_only=True):
     failed: dict[str, int] = {}
     skipped: dict[str, int] = {}
     counts: dict[str, int] = {}
+    # The chance that a worker takes a new link for known, and how many URLs that is expected to have cost.
+    false_positive_rate: float = 0
+    expected_lost: float = 0
     # The rest is known only while it runs.
     pid: int | None = None
     workers: int = 0

@@ -10,6 +10,7 @@ from pdtbf.config.schema import Task
 from pdtbf.frontier.schema import DATABASE_NAME
 from pdtbf.monitor.progress import Progress
 
+_NEGLIGIBLE_URLS = 0.01
 _COUNT_WORDS = {
     "retries": "retries",
     "unchanged": "pages unchanged (304)",
@@ -42,6 +43,9 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         rows.append(("Skipped", _tally(progress.skipped)))
     if progress.counts:
         rows.append(("Also", _tally({_COUNT_WORDS.get(name, name): n for name, n in progress.counts.items()})))
+    if progress.expected_lost >= _NEGLIGIBLE_URLS:
+        loss = f"about {progress.expected_lost:,.2f} new URLs were taken for known by the filter"
+        rows.append(("Missed", f"{loss}; to miss none, set dedup.exact: true and run with --fresh"))
     places: dict[str, dict[str, int]] = {}
     for task in config.tasks:
         if (task.parse or task.task_id in progress.records_by_task) and task.storage.target != "none":

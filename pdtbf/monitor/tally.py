@@ -15,4 +15,6 @@ def progress_of(ledger: Ledger) -> Progress:
         failed=failed,
         skipped=skipped,
         counts=dict(ledger.meta.get("counts", {})),
+        false_positive_rate=ledger.meta.get("false_positive_rate", 0),
+        expected_lost=ledger.meta.get("expected_lost", 0),
     )

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from pdtbf import fetch
+from pdtbf.config import Source
 from pdtbf.config.redact import redact_uri
 from pdtbf.config.schema import Auth, Config, Follow, StartUrl, Task
 from pdtbf.errors import ConfigError, PdtbfError
@@ -18,22 +19,24 @@ from pdtbf.store.routes import check_sinks, stored_by_workers
 _FOR_THE_MASTER = ("master_host", "master_port", "token", "allow_clients", "master_tls", "state_dir")
 
 
-def settings_of(config: Config, rules: Rules) -> Settings:
-    data = msgspec.json.decode(msgspec.json.encode(config))
+def settings_of(source: Source, rules: Rules) -> Settings:
+    data = msgspec.json.decode(msgspec.json.encode(source.config))
     for key in _FOR_THE_MASTER:
         data.pop(key, None)
+    data.get("dedup", {}).pop("uri", None)
     # Only the master logs in.
     data.get("login", {}).pop("fields", None)
     for task in data["tasks"]:
         # No worker needs it: a forked one has its own copy, and a remote one uploads or is given --mongo-uri.
         task.get("storage", {}).pop("uri", None)
     digest = hashlib.sha256(msgspec.json.encode([data, rules.module_digests])).hexdigest()
-    return Settings(digest=digest, config=data, module_digests=rules.module_digests)
+    return Settings(digest=digest, config=data, module_digests=rules.module_digests, url_secrets=source.url_secrets)
 
 
-def holds_secrets(config: Config, secrets: dict[str, str]) -> bool:
+def holds_secrets(source: Source) -> bool:
     """Whether fetching for this crawl takes anything that only token holders may see."""
-    if config.fetch.headers or config.fetch.proxies or config.login or config.auth != Auth():
+    config, secrets = source.config, source.secrets
+    if source.url_secrets or config.fetch.headers or config.fetch.proxies or config.login or config.auth != Auth():
         return True
     for task in config.tasks:
         starts = [StartUrl(url=each) if isinstance(each, str) else each for each in (*task.start_urls, *task.sitemaps)]

@@ -1,7 +1,7 @@
 """A frontier on a real state database, driven with no sockets and a clock that the test moves."""
 
 from pdtbf.config import config_from_dict
-from pdtbf.dedup.bloom import SharedBloom
+from pdtbf.dedup.backends import make_seen
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.leases import Holder
@@ -29,8 +29,7 @@ class Rig:
         db = open_for_writing(self._folder)
         self.ledger = Ledger(db, self.config.tasks, {}, run_entries=self._run_entries)
         self.holder = Holder()
-        bloom = SharedBloom(self.config.dedup.capacity, self.config.dedup.error_rate)
-        self.frontier = Frontier(self.config, self.ledger, bloom, self.now, 1e9)
+        self.frontier = Frontier(self.config, self.ledger, make_seen(self.config), self.now, 1e9)
         self.frontier.admission.admit_starts([self.link(url) for url in self._start_urls])
 
     def crash(self):

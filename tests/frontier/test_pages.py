@@ -17,9 +17,9 @@ def test_workers_learn_of_a_link_only_once_it_is_committed(tmp_path):
     rig = Rig(tmp_path, A)
     rig.visit(A + "x")
     fingerprint = rig.link(A + "x").fingerprint
-    assert rig.frontier.bloom.missing(fingerprint) == [0]
+    assert rig.frontier.seen.missing(fingerprint) == [0]
     rig.frontier.commit()
-    assert rig.frontier.bloom.missing(fingerprint) == []
+    assert rig.frontier.seen.missing(fingerprint) == []
 
 
 def test_a_page_and_its_links_are_lost_or_kept_together(tmp_path):
@@ -93,7 +93,7 @@ def test_a_full_filter_loses_nothing_and_repeats_nothing(tmp_path):
     while not rig.frontier.is_exhausted():
         rig.visit(*links)
         rig.frontier.commit()
-    assert rig.frontier.bloom.is_full
+    assert rig.frontier.seen.is_full
     assert rig.stored_urls() == sorted([A, *links])
 
 

@@ -1,0 +1,113 @@
+"""A filter in anonymous shared memory: one process writes, any number read, nobody locks.
+
+Bits are only ever added, and a reader that meets a half-written entry just takes its URL for new.
+
+The filter grows through stages, each four times the last, because random bits in a filter of full capacity
+would make even a small crawl touch hundreds of megabytes. Memory that no stage has used costs nothing.
+"""
+
+import math
+import mmap
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pdtbf.dedup.fingerprint import FINGERPRINT_BYTES
+from pdtbf.dedup.seen import Committed, Request, SeenSet, Verdict
+
+BLOCK_BYTES = 64
+_FIRST_STAGE_URLS = 1 << 17
+Words = NDArray[np.uint64]
+
+
+class SharedFilter(SeenSet, ABC):
+    """Made before the fork. Fingerprints come in batches, joined into one bytes object."""
+
+    def __init__(self, capacity: int, bytes_per_url: float) -> None:
+        self.capacity = capacity
+        self.count = 0
+        # Whether workers drop the links that it claims to know. The master itself believes only its misses.
+        self.is_trusted = False
+        self._stage_urls = [capacity]
+        while self._stage_urls[0] > 2 * _FIRST_STAGE_URLS:
+            self._stage_urls.insert(0, self._stage_urls[0] // 4)
+        sizes = [math.ceil(urls * bytes_per_url / BLOCK_BYTES) * BLOCK_BYTES for urls in self._stage_urls]
+        self._memory = [mmap.mmap(-1, size) for size in sizes]
+        self._stages = [np.frombuffer(memory, dtype=np.uint64).reshape(-1, 8) for memory in self._memory]
+        self._current = mmap.mmap(-1, 1)
+
+    @property
+    def size_bytes(self) -> int:
+        return len(self._memory[self._current[0]])
+
+    @property
+    def is_full(self) -> bool:
+        return self.count > self.capacity
+
+    @property
+    def error_rate_now(self) -> float:
+        return self._error_rate(self.size_bytes / min(self.count, self.capacity)) if self.count else 0.0
+
+    @property
+    def loss_rate(self) -> float:
+        return self.error_rate_now if self.is_trusted else 0.0
+
+    @property
+    def warning(self) -> str | None:
+        if not self.is_full:
+            return None
+        return (
+            f"More than dedup.capacity ({self.capacity:,}) URLs are known. "
+            "The crawl stays right but slows down; raise the capacity and resume."
+        )
+
+    def load(self, committed: Committed) -> None:
+        self._everything = committed.fingerprints
+        self.rebuild(len(committed), committed.fingerprints())
+
+    def remember(self, requests: Sequence[Request]) -> None:
+        self.add(b"".join([each.fingerprint for each in requests]), self._everything)
+
+    def judge(self, requests: Sequence[Request]) -> Verdict:
+        if self.is_full:
+            return Verdict()
+        fingerprints = [each.fingerprint for each in requests]
+        missing = self.missing(b"".join(fingerprints))
+        return Verdict(fingerprints if len(missing) == len(fingerprints) else [fingerprints[n] for n in missing])
+
+    def missing(self, fingerprints: bytes) -> list[int]:
+        """The positions of the fingerprints that were surely never added."""
+        return self._missing(self._stages[self._current[0]], fingerprints)
+
+    def add(self, fingerprints: bytes, everything: Callable[[], Iterable[bytes]]) -> None:
+        """Adds as many as fit. To grow, it reads `everything`, which must include these."""
+        room = self.capacity - self.count
+        self.count += len(fingerprints) // FINGERPRINT_BYTES
+        if min(self.count, self.capacity) > self._stage_urls[self._current[0]]:
+            self.rebuild(self.count, everything())
+        elif room > 0:
+            self._set(self._stages[self._current[0]], fingerprints[: room * FINGERPRINT_BYTES])
+
+    def rebuild(self, count: int, batches: Iterable[bytes]) -> None:
+        """Fills the smallest stage that holds `count` fingerprints, then points the readers at it."""
+        old = self._current[0]
+        stage = next(n for n, urls in enumerate(self._stage_urls) if urls >= min(count, self.capacity))
+        self.count = 0
+        for batch in batches:
+            room = max(0, self.capacity - self.count)
+            self._set(self._stages[stage], batch[: room * FINGERPRINT_BYTES])
+            self.count += len(batch) // FINGERPRINT_BYTES
+        self._current[0] = stage
+        if stage != old and hasattr(mmap, "MADV_REMOVE"):
+            self._memory[old].madvise(mmap.MADV_REMOVE)
+
+    @abstractmethod
+    def _error_rate(self, bytes_per_url: float) -> float: ...
+
+    @abstractmethod
+    def _missing(self, blocks: Words, fingerprints: bytes) -> list[int]: ...
+
+    @abstractmethod
+    def _set(self, blocks: Words, fingerprints: bytes) -> None: ...
