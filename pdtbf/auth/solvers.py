@@ -13,7 +13,7 @@ from pathlib import Path
 from pdtbf.config.schema import Config
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.monitor import console
-from pdtbf.parse.modules import find_module
+from pdtbf.parse.module_files import find_module
 
 # Given the image and its Content-Type.
 Solver = Callable[[bytes, str], str]

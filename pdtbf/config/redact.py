@@ -1,8 +1,12 @@
 """Keeps credentials out of messages."""
 
 import re
+from urllib.parse import quote_plus
 
 _CREDENTIAL = re.compile(r"auth|cookie|key|token|secret|pass|pwd|session|signature|credential", re.IGNORECASE)
+_SECRET_WORDS = frozenset({"KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASS", "SIGNATURE"})
+# Anything shorter is no secret, and would turn up by chance.
+MIN_SECRET_CHARS = 6
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 # Options that choose how to log in, without saying as whom.
 _PUBLIC_OPTIONS = frozenset({"authsource", "authmechanism"})
@@ -30,3 +34,18 @@ def redact_uri(uri: str) -> str:
 def _is_public(option: str) -> bool:
     name = option.partition("=")[0].lower()
     return name in _PUBLIC_OPTIONS or not (is_credential(name) or name.startswith("proxyuser"))
+
+
+def named_as_secrets(values: dict[str, str]) -> dict[str, str]:
+    """Those to hide even inside URLs. Others, such as `${BASE_URL}` or `${KEYWORD}`, are part of a page's address."""
+    return {
+        name: value
+        for name, value in values.items()
+        if len(value) >= MIN_SECRET_CHARS and not _SECRET_WORDS.isdisjoint(name.upper().split("_"))
+    }
+
+
+def hide(text: str, secrets: dict[str, str]) -> str:
+    for name, value in secrets.items():
+        text = text.replace(value, f"${{{name}}}").replace(quote_plus(value), f"${{{name}}}")
+    return text

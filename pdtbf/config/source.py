@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pdtbf.config.redact import named_as_secrets
 from pdtbf.config.schema import Config
 from pdtbf.config.tree import Place
 from pdtbf.errors import ConfigError, KeyPath
@@ -53,6 +54,12 @@ class Source:
     def secrets(self) -> dict[str, str]:
         """Values read from the environment, by variable; literal credentials in headers, by key path."""
         return self.origins.secrets
+
+    @property
+    def url_secrets(self) -> dict[str, str]:
+        """The secrets that the tasks send, and which may therefore turn up in URLs."""
+        tasks = repr([(task.start_urls, task.sitemaps, task.follow) for task in self.config.tasks])
+        return {name: value for name, value in named_as_secrets(self.secrets).items() if value in tasks}
 
     def explain(self, error: ConfigError) -> ConfigError:
         """The same error, led by the file, line and key at fault, and with no secret in it."""

@@ -27,7 +27,7 @@ class Download:
     def __init__(self, call: Call, max_bytes: int) -> None:
         self.head: Reply | None = None
         self._call = call
-        self._max_bytes = max_bytes
+        self._max_bytes = max_bytes = call.room_bytes if call.room_bytes > max_bytes else max_bytes
         self._limit = limit = max_bytes if call.cut_at_bytes is None else call.cut_at_bytes
         self._check_at = limit if limit < IN_MEMORY_BYTES else IN_MEMORY_BYTES
         self._chunks: list[bytes] = []

@@ -38,6 +38,8 @@ class Call:
     wants_type: Callable[[str], bool] | None = None
     # Keep this many decoded bytes and drop the rest with no fault, as robots.txt is read.
     cut_at_bytes: int | None = None
+    # Accept a body of this size even if `fetch.max_body_mb` is lower.
+    room_bytes: int = 0
 
 
 class Engine(Protocol):

@@ -169,7 +169,7 @@ class _Run:
     def _send(self, visit: Visit, now: float) -> None:
         if now < self._next_request_at:
             self._owner.reactor.call_later(self._next_request_at - now, lambda: self._send(visit, monotonic()))
-        elif now <= self._owner.valid_until:
+        elif now <= self._owner.valid_until and (not self._is_stopped or visit.is_under_way):
             self._owner.engine.start(visit.call())
         else:
             self._active -= 1

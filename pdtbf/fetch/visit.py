@@ -23,6 +23,8 @@ from pdtbf.scope import UrlFilter
 from pdtbf.urls import origin_of, resolve_location
 
 _NO_REPLY = Reply()
+# What the sitemap protocol allows.
+_SITEMAP_BYTES = 50 * 2**20
 _SKIPS = (Reason.PRIVATE_ADDRESS, Reason.UNUSABLE_TYPE)
 _PUSHBACKS: dict[Reason | int, Pushback] = {
     Reason.CONNECT: Pushback.GONE,
@@ -85,6 +87,10 @@ class Visit:
     def needs_fetching(self) -> bool:
         return self.page is None and self.reply is _NO_REPLY
 
+    @property
+    def is_under_way(self) -> bool:
+        return self.options.hops > (self.item.options or PLAIN).hops
+
     def call(self) -> Call:
         site, options = self.site, self.options
         headers = for_request(site.headers, site.origin, options)
@@ -94,8 +100,9 @@ class Visit:
         if self._is_conditional():
             validators = {"If-None-Match": self.item.etag, "If-Modified-Since": self.item.modified}
             headers = headers | {name: value for name, value in validators.items() if value}
-        wants_type = None if options.sitemap else site.wants_type
-        return Call(self.url, self._on_reply, options.method, options.body, headers or None, wants_type)
+        if options.sitemap:
+            return Call(self.url, self._on_reply, headers=headers or None, room_bytes=_SITEMAP_BYTES)
+        return Call(self.url, self._on_reply, options.method, options.body, headers or None, site.wants_type)
 
     def refuse(self, outcome: Outcome, reason: str, detail: str) -> Page:
         if self.url != self.item.url:

@@ -24,6 +24,7 @@ class Bodies:
         while row.options is not None and row.options.hops and row.parent is not None:
             row = self._ledger.row(row.parent)
         asked, final = self._key(row.url, row.options), self._key(body.url, final_options)
+        body = msgspec.structs.replace(body, url=self._ledger.masker.mask_url(body.url))
         insert = "INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)"
         self._ledger.with_next_commit(insert, final, None, msgspec.msgpack.encode(body), size=len(body.packed))
         if asked != final:
@@ -36,7 +37,11 @@ class Bodies:
         found = self._ledger.db.execute(
             _FIND.format(column="final.body"), (self._key(row.url, row.options),)
         ).fetchone()
-        return msgspec.msgpack.decode(found[0], type=Body) if found else None
+        if found is None:
+            return None
+        body = msgspec.msgpack.decode(found[0], type=Body)
+        body.url = self._ledger.masker.unmask_url(body.url)
+        return body
 
     def _key(self, url: str, options: Options | None) -> bytes:
         # With no task in it: new rules may send a page to another.

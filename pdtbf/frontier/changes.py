@@ -1,5 +1,6 @@
 """Noticing that a config no longer says what it said when the stored crawl began."""
 
+import re
 from typing import Any
 
 import msgspec
@@ -25,7 +26,7 @@ def outline(config: Config, module_digests: dict[str, str], masker: Masker) -> d
         if "uri" in storage:
             storage["uri"] = redact_uri(storage["uri"])
         task["start_urls"] = [_hide_secrets(entry, masker) for entry in task.get("start_urls", ())]
-        task["sitemaps"] = [redact_uri(url) for url in task.get("sitemaps", ())]
+        task["sitemaps"] = [masker.mask_url(_without_userinfo(url)) for url in task.get("sitemaps", ())]
         task["follow"] = [_hide_secrets(entry, masker) for entry in task.get("follow", ())]
         for rule in task.get("parse", ()):
             if "module_name" in rule:
@@ -57,5 +58,9 @@ def _hide_secrets(entry: Any, masker: Masker) -> Any:
         if key in entry:
             entry[key] = masker.mask_text(msgspec.json.encode(entry[key]).decode())
     if "url" in entry:
-        entry["url"] = redact_uri(entry["url"])
+        entry["url"] = masker.mask_url(_without_userinfo(entry["url"]))
     return entry
+
+
+def _without_userinfo(url: str) -> str:
+    return re.sub(r"^(\w+://)[^/?#]*@", r"\1", url)

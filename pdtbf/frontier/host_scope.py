@@ -2,6 +2,7 @@
 
 from pdtbf.config.schema import Config
 from pdtbf.frontier.ledger import Ledger
+from pdtbf.reasons import Reason
 from pdtbf.scope import matches_host, named_hosts, www_twin
 from pdtbf.urls import host_of
 
@@ -40,4 +41,6 @@ class HostScope:
         if not self._patterns:
             self._memo.clear()
             # Links to it may have been skipped already; which came first must not decide the crawl.
-            self._ledger.set_meta("review_skipped", True)
+            fates = self._ledger.fates
+            if fates.counts[fates.skipped(Reason.OUT_OF_SCOPE)]:
+                self._ledger.set_meta("review_skipped", True)

@@ -65,7 +65,7 @@ class Outcomes:
     def refuse(self, url_id: int, outcome: Outcome, reason: str, detail: str) -> None:
         fates = self._ledger.fates
         fates.set(url_id, fates.skipped(reason) if outcome == Outcome.SKIPPED else fates.failed(reason))
-        self._ledger.put_note(Note(url_id, detail[:_MAX_DETAIL_CHARS]))
+        self._ledger.put_note(Note(url_id, self._ledger.masker.mask_url(detail)[:_MAX_DETAIL_CHARS]))
 
     def blame(self, url_id: int) -> None:
         """A worker died while it was parsing this URL and nothing else."""

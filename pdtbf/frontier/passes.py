@@ -77,4 +77,4 @@ class Kept:
             elif place := ledger.db.execute(
                 "SELECT task, url FROM kept WHERE fingerprint = ?", (fingerprint,)
             ).fetchone():
-                page.links.append(Link(fingerprint, *place))
+                page.links.append(Link(fingerprint, place[0], ledger.masker.unmask_url(place[1])))

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from time import monotonic
 from types import FrameType
 
+from pdtbf.config.redact import hide
 from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
 from pdtbf.fetch.packed_bodies import pack
@@ -48,7 +49,8 @@ class _OutOfTime(BaseException):
 
 
 class Harvester:
-    def __init__(self, config: Config, rules: Rules) -> None:
+    def __init__(self, config: Config, rules: Rules, url_secrets: dict[str, str]) -> None:
+        self._url_secrets = url_secrets
         self._rules = rules
         self._tasks = {task.task_id: task for task in config.tasks}
         self._fingerprints = Fingerprinter(config.dedup)
@@ -70,6 +72,8 @@ class Harvester:
         counts, fingerprints = self.counts, self._fingerprints
         for name, count in found.counts.items():
             counts[name] = counts.get(name, 0) + count
+        if self._url_secrets:
+            urls = (hide(urls[0], self._url_secrets), hide(urls[1], self._url_secrets))
         records = encode_page(self._tasks[task], key, *urls, at, found.records, counts) if found.records else []
         size = 0
         for record in records:

@@ -11,9 +11,17 @@ from collections.abc import Iterator
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CLEAR_BELOW = "\r\x1b[J"
 _prompt = threading.Lock()
+_secrets: dict[str, str] = {}
+
+
+def keep_secret(values: dict[str, str]) -> None:
+    """From now on these are shown as `${NAME}`, by this process and those that it forks."""
+    _secrets.update(values)
 
 
 def printable(text: str) -> str:
+    for name, value in _secrets.items():
+        text = text.replace(value, f"${{{name}}}")
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

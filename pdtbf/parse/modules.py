@@ -13,6 +13,7 @@ import msgspec
 from pdtbf.config.schema import Rule
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.parse.document import RESERVED_FIELDS, Record
+from pdtbf.parse.module_files import find_module
 from pdtbf.parse.module_page import ModulePage, Request
 from pdtbf.parse.outbox import Outbox, encode_carry
 from pdtbf.parse.page import Page
@@ -55,11 +56,6 @@ class UserModule:
                 elif item is not None:
                     raise TypeError(f"parse() must yield dicts and page.request(...), not {type(item).__name__}")
         return records
-
-
-def find_module(name: str, folder: Path) -> Path | None:
-    file = name.removesuffix(".py") + ".py"
-    return next((path.resolve() for path in (folder / file, folder / "rules" / file) if path.is_file()), None)
 
 
 def _find(name: str, folder: Path, key: KeyPath) -> Path:

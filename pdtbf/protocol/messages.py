@@ -99,6 +99,8 @@ class Settings(Struct, kw_only=True):
     # The config as plain data. Parts that only the master needs are left out.
     config: dict[str, Any]
     module_digests: dict[str, str]
+    # To be hidden in the URLs of records.
+    url_secrets: dict[str, str] = {}
 
 
 class Reply(Struct, omit_defaults=True, kw_only=True):

@@ -12,7 +12,7 @@ from pdtbf.config.redact import redact_uri
 from pdtbf.config.schema import Auth, Config, Follow, StartUrl, Task
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.parse import Rules
-from pdtbf.parse.modules import find_module
+from pdtbf.parse.module_files import find_module
 from pdtbf.protocol.messages import Settings
 from pdtbf.store.routes import check_sinks, stored_by_workers
 

@@ -55,7 +55,7 @@ class Desk:
         self._frontier = frontier
         self._on_idle = on_idle
         self._on_fatal = on_fatal
-        self._settings = settings_of(config, rules)
+        self._settings = settings_of(source, rules)
         self._loop = asyncio.get_running_loop()
         call_soon = self._loop.call_soon_threadsafe
         self.server = Server(self, config.lease_s)
@@ -63,8 +63,8 @@ class Desk:
         self.committer = Committer(config, frontier, call_soon, before_commit, self.wake)
         self.sessions = Sessions(source, frontier, self.roster, call_soon, self.wake)
         self._dispatch = Dispatch(frontier, self.roster.workers)
-        self._plain_leases = PlainLeases(config, frontier, call_soon, self.wake)
-        self._plain_uploads = PlainUploads(config, rules, frontier)
+        self._plain_leases = PlainLeases(source, frontier, call_soon, self.wake)
+        self._plain_uploads = PlainUploads(source, rules, frontier)
         self._is_awake = False
         self._alarm: asyncio.TimerHandle | None = None
         self.is_paused = False
@@ -197,7 +197,7 @@ class Desk:
             )
         if standing == Standing.GUEST and self._config.token:
             raise Refusal(messages.NOT_ALLOWED, "allow_clients is for plain clients; a worker needs PDTBF_TOKEN")
-        if standing == Standing.GUEST and holds_secrets(self._config, self._source.secrets):
+        if standing == Standing.GUEST and holds_secrets(self._source):
             raise Refusal(
                 messages.NOT_ALLOWED,
                 "this crawl uses headers, proxies or credentials, which go only to token holders; "

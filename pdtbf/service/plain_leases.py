@@ -6,8 +6,9 @@ from functools import partial
 from time import monotonic
 from typing import Any
 
+from pdtbf.config import Source
 from pdtbf.config.redact import is_credential
-from pdtbf.config.schema import Auth, Config, Task
+from pdtbf.config.schema import Auth, Task
 from pdtbf.fetch.robots_fetch import unpack_robots
 from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
@@ -26,8 +27,9 @@ _WAIT_FOR_ROBOTS_S = 8.0
 _MAX_ROBOTS_ERRANDS = 16
 
 
-def is_plain(task: Task, config: Config) -> bool:
-    if config.login or config.auth != Auth() or any(map(is_credential, config.fetch.headers)):
+def is_plain(task: Task, source: Source) -> bool:
+    config = source.config
+    if source.url_secrets or config.login or config.auth != Auth() or any(map(is_credential, config.fetch.headers)):
         return False
     return all(rule.type != "module" for rule in task.parse) and all(entry.field for entry in task.follow)
 
@@ -43,17 +45,17 @@ class _Ask:
 class PlainLeases:
     def __init__(
         self,
-        config: Config,
+        source: Source,
         frontier: Frontier,
         call_soon: Callable[[Callable[[], None]], object],
         on_change: Callable[[], None],
     ) -> None:
-        self._config = config
+        self._config = config = source.config
         self._frontier = frontier
         self._call_soon = call_soon
         self._on_change = on_change
         self._names = {task.task_id: task.task_name or task.task_id for task in config.tasks}
-        self._plain = {task.task_id for task in config.tasks if is_plain(task, config)}
+        self._plain = {task.task_id for task in config.tasks if is_plain(task, source)}
         self._asks: list[_Ask] = []
         self._errands: RobotsErrands | None = None
         self._errand_holder = Holder()

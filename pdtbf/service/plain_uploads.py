@@ -2,7 +2,7 @@
 
 import time
 
-from pdtbf.config.schema import Config
+from pdtbf.config import Source
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
@@ -21,13 +21,13 @@ from pdtbf.urls import normalize
 
 
 class PlainUploads:
-    def __init__(self, config: Config, rules: Rules, frontier: Frontier) -> None:
-        self._config = config
+    def __init__(self, source: Source, rules: Rules, frontier: Frontier) -> None:
+        self._config = config = source.config
         self._rules = rules
         self._frontier = frontier
         self._fingerprints = Fingerprinter(config.dedup)
-        self._harvester = Harvester(config, rules)
-        self._plain = [task.task_id for task in config.tasks if is_plain(task, config)]
+        self._harvester = Harvester(config, rules, source.url_secrets)
+        self._plain = [task.task_id for task in config.tasks if is_plain(task, source)]
 
     def claim(self, client: Client, task_id: str | None, pages: list[UploadedPage]) -> tuple[Claimed, list[str]]:
         """The pages to store, and the URLs that were never queued. Finished pages are neither."""

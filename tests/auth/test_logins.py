@@ -120,3 +120,16 @@ def test_imported_cookies_are_shared_and_give_way_to_the_sites_own(project, serv
     project.run()
     assert [hit.headers["Cookie"] for hit in site.hits[1:]] == ["sid=old"] + ["sid=fresh"] * 39
     assert b"not-ours" not in (project.folder / ".pdtbf/config/crawl.db").read_bytes()
+
+
+def test_a_key_in_a_url_is_sent_but_not_stored_or_shown(project, serve):
+    key = "?key=s3cret-key"
+    site = serve({f"/tea-cups/{key}": page("a", f"b{key}", f"dead{key}"), f"/tea-cups/b{key}": page("b")})
+    project.env |= {"API_KEY": "s3cret-key", "KEYWORD": "tea-cups"}
+    project.configure(site.url("/${KEYWORD}/?key=${API_KEY}"))
+    said = project.run("--set", "scope.max_pages=1") + project.run() + project.output("failed")
+    assert sorted(record["_url"] for record in project.records()) == [
+        site.url(f"/tea-cups/{name}?key=${{API_KEY}}") for name in ("", "b")
+    ]
+    project.run("--recrawl")
+    assert b"s3cret" not in said.encode() + (project.folder / ".pdtbf/config/crawl.db").read_bytes()

@@ -75,8 +75,8 @@ _STRETCH = Walker(
     + rf"(?:(a){_HREF_OPENS}({_HREF}){_HREF_CLOSES}|a{_NO_HREF}(?<=(>))|((?:base|html|body){NAME_END}{TAG_END})|(.*))"
 )
 # A note on each stretch, whose first byte tells its kind. Neither separator occurs in a page that is scanned.
-_NOTE = b"$1$2$3$4\0$5\v"
-_HREF_NOTE, _NO_HREF_NOTE = b"a"[0], b">"[0]
+_NOTE = b"\0$1$2$3$4\v$5"
+_OTHER_NOTE = re.compile(rb"\0([^a][^\0]*)")
 # In hrefs that each follow a NUL: whatever might have a scheme other than http.
 _OTHER_SCHEME = re.compile(r"\0(?!https?:)[^\0/#?:]*+:")
 
@@ -94,19 +94,17 @@ class Scan:
         text = _STRETCH.rewrite(source + b"<", _NOTE)
         if not text.endswith(b"\0\v"):
             raise Unsure
-        notes = text.split(b"\0\v")[:-2]
-        others = [note for note in notes if note[0] != _HREF_NOTE]
-        if others:
-            notes = [note for note in notes if note[0] == _HREF_NOTE]
+        parts = _OTHER_NOTE.split(text[:-2].replace(b"\v", b""))
+        others = parts[1::2]
         # Each href after a NUL.
-        self._joined = b"\0".join([b"", *notes]).replace(b"\0a", b"\0")
+        self._joined = b"".join(parts[::2]).replace(b"\0a", b"\0")
         self._lacks_an_href = False
         # The href of the first <base> that has one.
         self.base: str | None = None
         # An <html> or <body> tag, however late, gives its attributes to an element that comes before all others.
         self.outer_tags = b""
         for note in others:
-            if note[0] == _NO_HREF_NOTE:
+            if note == b">":
                 self._lacks_an_href = True
             elif not note.startswith(b"base"):
                 self.outer_tags += note
