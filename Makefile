@@ -32,7 +32,7 @@ lint: .venv/dev.stamp
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict pdtbf
 
-bench: .venv/runtime.stamp
+bench: .venv/dev.stamp mongod
 	@$(COMPILE)
 	$(BIN)/python -m bench $(ARGS)
 

@@ -1,65 +1,103 @@
-"""Times each crawler's whole command on the same job, checks its records, and prints the medians."""
+"""Times each crawler's whole command on the same jobs, checks its output, and writes a table, JSON and a chart."""
 
 import argparse
 import os
 import platform
+import resource
 import sys
-import tempfile
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
-from bench import report, site
-from bench.contenders import CONTENDERS
+from bench import chart, floor, report, results, site, split
+from bench.contenders import CONTENDERS, family
 from bench.errors import BenchError
 from bench.job import Job
-from bench.measure import Cost, measure
+from bench.results import Entry, Section
+from bench.runs import checked_run, cut_run
 from bench.workloads import WORKLOADS
+
+# Workloads that time parts of pdtbf, not whole commands.
+_PARTS = {"split": split.cpu_per_page, "floor": floor.cpu_per_page}
 
 
 def main() -> None:
     options = _options()
-    names = list(dict.fromkeys(options.only or CONTENDERS))
-    setups = [CONTENDERS[name].install() for name in names]
-    for workload, start in WORKLOADS.items():
-        costs: dict[str, list[Cost]] = {name: [] for name in names}
-        with start(options.pages) as job:
-            # Contenders take turns, so that a slow spell of the machine does not fall on one alone.
-            for run in range(1, options.runs + 1):
-                for name in names:
-                    print(
-                        f"{workload}, run {run} of {options.runs}: {name} ",
-                        end="",
-                        file=sys.stderr,
-                        flush=True,
-                    )
-                    costs[name].append(_checked_run(name, job))
-                    print(f"took {costs[name][-1].wall_s:.2f} s", file=sys.stderr)
-        print(f"\n{workload}: {job.description}; {job.per_host} requests in flight\n")
-        print(report.table(costs, len(job.truth)))
+    line_ups = {workload: _line_up(workload, options.only) for workload in options.workloads}
+    with_parts = not options.only or "pdtbf" in options.only
+    line_ups = {key: names for key, names in line_ups.items() if names or (key in _PARTS and with_parts)}
+    if not line_ups:
+        raise BenchError("no crawler in --only runs any of these workloads; docs/performance.md lists who runs which")
+    file = options.out / "results.json"
+    kept = results.load(file)
+    options.out.mkdir(parents=True, exist_ok=True)
+    setups = {name: CONTENDERS[name].install() for names in line_ups.values() for name in names}
+    # A broad crawl holds thousands of connections. Every server and contender inherits this.
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(65_536, resource.getrlimit(resource.RLIMIT_NOFILE)[1]),) * 2)
+    invocation = _invocation()
+    for workload, names in line_ups.items():
+        with WORKLOADS[workload].start(options.pages) as job:
+            section = Section(description=job.description)
+            if workload in _PARTS:
+                for _ in range(options.runs):
+                    for part, cpu_us in _PARTS[workload](job).items():
+                        section.parts.setdefault(part, []).append(cpu_us)
+            for name in names:
+                is_cut = CONTENDERS[name].is_slow and job.can_be_cut and options.slow_pages < len(job.truth)
+                pages = options.slow_pages if is_cut else len(job.truth)
+                section.entries[name] = Entry(invocation=invocation, setup=setups[name], pages=pages, is_cut=is_cut)
+            _take_turns(workload, job, section, options)
+        results.merge(kept, workload, section)
+        kept = {name: kept[name] for name in WORKLOADS if name in kept}
+        results.save(kept, file)
+        (options.out / "results.md").write_text(report.document(kept), encoding="utf-8")
+        (options.out / "chart.svg").write_text(chart.svg(kept), encoding="utf-8")
+        print(f"\n{report.workload(workload, section)}\n", flush=True)
+    print(f"{invocation}\nresults.md, results.json and chart.svg are in {options.out}")
+
+
+def _take_turns(workload: str, job: Job, section: Section, options: argparse.Namespace) -> None:
+    # In turns, so that a slow spell of the machine does not fall on one contender alone.
+    for run in range(1, max(options.runs, options.slow_runs) + 1):
+        for name, entry in section.entries.items():
+            if run <= (options.slow_runs if CONTENDERS[name].is_slow else options.runs):
+                print(f"{workload}, run {run}: {name} ", end="", file=sys.stderr, flush=True)
+                entry.runs.append(cut_run(name, job, entry.pages) if entry.is_cut else checked_run(name, job))
+                print(f"took {entry.runs[-1].wall_s:.2f} s", file=sys.stderr)
+
+
+def _line_up(workload: str, only: list[str] | None) -> list[str]:
+    usual, on_request = WORKLOADS[workload].contenders, WORKLOADS[workload].on_request
+    able = [name for name in CONTENDERS if family(name) in (usual + on_request if only else usual)]
+    return [name for name in able if not only or name in only or family(name) in only]
+
+
+def _invocation() -> str:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    print(f"\nRuns of each: {options.runs} (medians shown). Cores, shared with the server: {cores}.")
-    print(f"{platform.system()} {platform.machine()}, Python {platform.python_version()}.\n")
-    print("\n".join(f"- {setup}" for setup in setups))
-
-
-def _checked_run(name: str, job: Job) -> Cost:
-    contender = CONTENDERS[name]
-    with tempfile.TemporaryDirectory(prefix=f"pdtbf-bench-{name}-") as temp:
-        folder = Path(temp)
-        cost = measure(contender.command(job, folder), folder)
-        job.check(name, contender.records(folder))
-    return cost
+    system = f"{platform.system()} {platform.machine()}, Python {platform.python_version()}"
+    return f"{datetime.now(UTC):%Y-%m-%d %H:%M:%S} UTC: {cores} cores shared with the server, {system}"
 
 
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("--pages", type=int, default=20_000, help="size of the site (default: %(default)s)")
-    parser.add_argument("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
-    parser.add_argument("--only", nargs="+", action="extend", choices=CONTENDERS, help="crawlers to run")
+    add = parser.add_argument
+    crawlers = list(dict.fromkeys([*map(family, CONTENDERS), *CONTENDERS]))
+    add("--workloads", nargs="+", choices=WORKLOADS, default=list(WORKLOADS), help="default: all")
+    add("--only", nargs="+", action="extend", choices=crawlers, metavar="NAME", help=f"among {', '.join(crawlers)}")
+    add("--pages", type=int, default=20_000, help="size of the site (default: %(default)s)")
+    add("--runs", type=int, default=3, help="runs of each crawler (default: %(default)s)")
+    add("--slow-runs", type=int, help="runs of Scrapy and Crawlee (default: --runs)")
+    add("--slow-pages", type=int, help="pages that Scrapy and Crawlee crawl (default: the whole site)")
+    add("--out", type=Path, default=Path(__file__).with_name("results"), help="default: bench/results")
     options = parser.parse_args()
-    if options.pages < site.MIN_PAGES:
-        parser.error(f"--pages is {options.pages}; it must be at least {site.MIN_PAGES}, the links on a page")
-    if options.runs < 1:
-        parser.error(f"--runs is {options.runs}; it must be at least 1")
+    if options.slow_runs is None:
+        options.slow_runs = options.runs
+    if options.slow_pages is None:
+        options.slow_pages = options.pages
+    for name, least in (("pages", site.MIN_PAGES), ("slow_pages", site.MIN_PAGES), ("runs", 1), ("slow_runs", 1)):
+        if (value := getattr(options, name)) < least:
+            parser.error(f"--{name.replace('_', '-')} is {value}; it must be at least {least}")
     return options
 
 

@@ -1,5 +1,6 @@
 """Installs peers under .tools/, each apart from pdtbf's own environment."""
 
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -24,3 +25,20 @@ def python_with(name: str, requirement: str) -> Path:
         raise BenchError(f"{requirement} could not be installed (see above); --only leaves a peer out") from exc
     stamp.write_text(requirement)
     return python
+
+
+def node_modules_with(name: str, packages: list[str]) -> Path:
+    """The folder `.tools/<name>/node_modules`, with `packages` installed."""
+    prefix = TOOLS / name
+    stamp = prefix / "installed.stamp"
+    wanted = " ".join(packages)
+    if not (shutil.which("node") and shutil.which("npm")):
+        raise BenchError(f"{name} needs Node.js; run `apt-get install nodejs npm`, or leave it out with --only")
+    if not stamp.exists() or stamp.read_text() != wanted:
+        print(f"Installing {wanted} in {prefix}", file=sys.stderr)
+        prefix.mkdir(parents=True, exist_ok=True)
+        options = ("--no-package-lock", "--no-audit", "--no-fund", "--ignore-scripts", "--omit=optional")
+        if subprocess.run(["npm", "install", "--prefix", str(prefix), *options, *packages]).returncode != 0:
+            raise BenchError(f"{wanted} could not be installed (see above); --only leaves a peer out")
+        stamp.write_text(wanted)
+    return prefix / "node_modules"

@@ -1,22 +1,26 @@
-"""The crawlers under test. Each is a module with the functions of `Contender`."""
+"""The crawlers under test. Names that share the part before a slash are one crawler with different settings."""
 
-from collections.abc import Iterable
-from pathlib import Path
-from typing import Protocol
+from bench.contenders.contender import Contender
+from bench.contenders.crawlee import Crawlee
+from bench.contenders.pdtbf import Pdtbf
+from bench.contenders.scrapy import Scrapy
+from bench.contenders.spider import Spider
+from bench.contenders.wget2 import Wget2
 
-from bench.contenders import pdtbf, scrapy
-from bench.job import Job, Record
+CONTENDERS: dict[str, Contender] = {
+    "pdtbf": Pdtbf(),
+    "pdtbf-1-proc": Pdtbf(procs=1),
+    "pdtbf-2-procs": Pdtbf(procs=2),
+    "pdtbf-mongo-master": Pdtbf(mongo_handler="master"),
+    "pdtbf-mongo-crawler": Pdtbf(mongo_handler="crawler"),
+    # The best number depends on the machine, so each is run and a ratio takes the fastest.
+    **{f"wget2/{threads}-threads": Wget2(threads) for threads in (2, 4, 8, 16)},
+    "spider": Spider(),
+    "scrapy": Scrapy(tuned=False),
+    "scrapy-tuned": Scrapy(tuned=True),
+    "crawlee": Crawlee(),
+}
 
 
-class Contender(Protocol):
-    def install(self) -> str:
-        """Makes the crawler ready to run, and says which version it is and how it is set up."""
-
-    def command(self, job: Job, folder: Path) -> list[str]:
-        """Writes the job's input files into an empty `folder`, and gives the command to time."""
-
-    def records(self, folder: Path) -> Iterable[Record]:
-        """Reads back what the command stored. This is not timed."""
-
-
-CONTENDERS: dict[str, Contender] = {"pdtbf": pdtbf, "scrapy": scrapy}
+def family(name: str) -> str:
+    return name.partition("/")[0]

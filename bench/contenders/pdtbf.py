@@ -1,38 +1,64 @@
 """pdtbf from this checkout, with every default but `per_host`."""
 
-import json
+import compileall
 import subprocess
 import sys
+import uuid
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import yaml
 
+import pdtbf
+from bench.contenders.contender import Contender
 from bench.errors import BenchError
 from bench.job import Job, Record
-from pdtbf import __version__
 
-_PDTBF = (sys.executable, "-m", "pdtbf")
-
-
-def install() -> str:
-    return f"pdtbf {__version__}: a worker on each core, robots.txt obeyed, records and crawl state in SQLite"
+PDTBF = (sys.executable, "-m", "pdtbf")
+_LINKS = {"css": "a[href]", "xpath": "//a/@href"}
 
 
-def command(job: Job, folder: Path) -> list[str]:
-    task = {
+@dataclass(frozen=True)
+class Pdtbf(Contender):
+    procs: int | None = None
+    mongo_handler: str | None = None
+
+    def install(self) -> str:
+        # An installed package has its bytecode, as the peers do.
+        if not compileall.compile_dir(Path(pdtbf.__file__).parent, quiet=1):
+            raise BenchError("pdtbf could not be compiled; mend the error above")
+        workers = f"--procs {self.procs}" if self.procs else "a worker on each core"
+        sink = f"MongoDB, written by the {self.mongo_handler}" if self.mongo_handler else "SQLite"
+        return f"pdtbf {pdtbf.__version__}: {workers}, crawl state on disk, records in {sink}"
+
+    def command(self, job: Job, folder: Path) -> list[str]:
+        rules = task(job)
+        if self.mongo_handler:
+            # A new database, so that no run replaces the records of the one before.
+            place = {"uri": job.mongo_uri, "db": f"bench_{uuid.uuid4().hex}", "table": "pages"}
+            rules["storage"] = {"target": "mongodb", "handler": self.mongo_handler, **place}
+        settings: dict[str, Any] = {"master_port": 0, "tasks": [rules]}
+        if job.per_host:
+            settings["politeness"] = {"per_host": job.per_host}
+        if job.ca_file:
+            settings["fetch"] = {"ca_file": str(job.ca_file)}
+        config = folder / "config.yaml"
+        config.write_text(yaml.safe_dump(settings))
+        return [*PDTBF, "run", str(config), *(("--procs", str(self.procs)) if self.procs else ())]
+
+    def records(self, folder: Path) -> list[Record]:
+        command = [*PDTBF, "export", str(folder / "config.yaml"), "-o", str(folder / "records.jsonl")]
+        export = subprocess.run(command, capture_output=True, text=True)
+        if export.returncode != 0:
+            raise BenchError(f"`pdtbf export` exited {export.returncode}:\n{export.stderr}")
+        return super().records(folder)
+
+
+def task(job: Job) -> dict[str, Any]:
+    return {
         "task_id": "pages",
         "start_urls": list(job.start_urls),
-        "parse": [{"type": "css", "content": dict(job.fields)}],
-        "follow": [{"css": "a[href]"}],
+        "parse": [{"type": job.language, "content": dict(job.fields)}],
+        "follow": [{job.language: _LINKS[job.language]}],
     }
-    config = folder / "config.yaml"
-    config.write_text(yaml.safe_dump({"master_port": 0, "politeness": {"per_host": job.per_host}, "tasks": [task]}))
-    return [*_PDTBF, "run", str(config), "--fresh"]
-
-
-def records(folder: Path) -> list[Record]:
-    output = folder / "records.jsonl"
-    export = subprocess.run([*_PDTBF, "export", folder / "config.yaml", "-o", output], capture_output=True, text=True)
-    if export.returncode != 0:
-        raise BenchError(f"`pdtbf export` exited {export.returncode}:\n{export.stderr}")
-    return [json.loads(line) for line in output.read_bytes().splitlines()]

@@ -1,9 +1,31 @@
-"""A workload takes a number of pages, starts its servers, and gives the job to run against them."""
+"""The jobs, and who runs each."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from dataclasses import dataclass
 
 from bench.job import Job
-from bench.workloads import shop
+from bench.workloads import broad, manual, shop
 
-WORKLOADS: dict[str, Callable[[int], AbstractContextManager[Job]]] = {"shop": shop.start}
+
+@dataclass(frozen=True, slots=True)
+class Workload:
+    # Takes a number of pages, starts the servers, and gives the job to run against them.
+    start: Callable[[int], AbstractContextManager[Job]]
+    contenders: tuple[str, ...]
+    # Run only when `--only` names them.
+    on_request: tuple[str, ...] = ()
+
+
+WORKLOADS = {
+    "a": Workload(shop.start, ("pdtbf", "wget2", "spider", "scrapy-tuned", "scrapy", "crawlee")),
+    "b": Workload(shop.over_tls, ("pdtbf", "spider"), ("wget2", "scrapy-tuned", "scrapy")),
+    "c": Workload(manual.start, ("pdtbf", "scrapy-tuned"), ("scrapy",)),
+    "d": Workload(broad.start, ("pdtbf", "scrapy-tuned")),
+    "e": Workload(shop.with_mongodb, ("pdtbf", "pdtbf-mongo-master", "pdtbf-mongo-crawler")),
+    "f": Workload(shop.with_xpath, ("pdtbf", "scrapy-tuned"), ("scrapy",)),
+    "procs": Workload(shop.start, ("pdtbf-1-proc", "pdtbf-2-procs")),
+    "start": Workload(shop.one_page, ("pdtbf",)),
+    "split": Workload(shop.start, ()),
+    "floor": Workload(shop.start, ()),
+}

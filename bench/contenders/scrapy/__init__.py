@@ -1,39 +1,51 @@
-"""Scrapy, tuned as someone who knows it would tune it for this job."""
+"""Scrapy as it comes, and as someone who knows it would tune it for the job."""
 
-import json
 import subprocess
+from dataclasses import dataclass
 from pathlib import Path
 
-from bench.job import Job, Record
+from bench.contenders.contender import Contender, trusting, write_job
+from bench.job import Job
 from bench.tools import python_with
 
-
-def install() -> str:
-    version = subprocess.check_output([_python(), "-m", "scrapy", "version"], text=True).strip()
-    return f"{version}: one process, robots.txt obeyed, known links filtered early, records in JSON Lines"
-
-
-def command(job: Job, folder: Path) -> list[str]:
-    (folder / "job.json").write_text(json.dumps({"start_urls": job.start_urls, "fields": dict(job.fields)}))
-    settings = {
-        "CONCURRENT_REQUESTS": job.per_host,
-        "CONCURRENT_REQUESTS_PER_DOMAIN": job.per_host,
-        "DOWNLOAD_DELAY": 0,
-        "LOG_ENABLED": False,
-        "LOG_LEVEL": "ERROR",
-        "ROBOTSTXT_OBEY": True,
-        "TELNETCONSOLE_ENABLED": False,
-    }
-    spider = Path(__file__).with_name("spider.py")
-    return [
-        *(str(_python()), "-m", "scrapy", "runspider", str(spider)),
-        *("-a", f"job_file={folder / 'job.json'}", "-O", str(folder / "records.jsonl")),
-        *(f"--set={name}={value}" for name, value in settings.items()),
-    ]
+# The two consoles would each open a port.
+_ALWAYS = {"ROBOTSTXT_OBEY": True, "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
+_TUNED = {"LOG_LEVEL": "ERROR", "COOKIES_ENABLED": False}
+# From "Broad Crawls" in Scrapy's documentation.
+_BROAD = {
+    "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
+    "CONCURRENT_REQUESTS": 100,
+    "REACTOR_THREADPOOL_MAXSIZE": 20,
+    "RETRY_ENABLED": False,
+    "DOWNLOAD_TIMEOUT": 15,
+    "REDIRECT_ENABLED": False,
+}
 
 
-def records(folder: Path) -> list[Record]:
-    return [json.loads(line) for line in (folder / "records.jsonl").read_bytes().splitlines()]
+@dataclass(frozen=True)
+class Scrapy(Contender):
+    tuned: bool
+
+    is_slow = True
+
+    def install(self) -> str:
+        version = subprocess.check_output([_python(), "-m", "scrapy", "version"], text=True).strip()
+        setup = "known links filtered early, no log, no cookies" if self.tuned else "default settings"
+        return f"{version}: one process, {setup}, records in JSON Lines"
+
+    def command(self, job: Job, folder: Path) -> list[str]:
+        settings: dict[str, object] = dict(_ALWAYS)
+        if job.ca_file:
+            settings["DOWNLOAD_VERIFY_CERTIFICATES"] = True
+        if self.tuned:
+            narrow = {"CONCURRENT_REQUESTS": job.per_host, "CONCURRENT_REQUESTS_PER_DOMAIN": job.per_host}
+            settings |= _TUNED | (narrow if job.per_host else _BROAD)
+        return [
+            *trusting(job),
+            *(str(_python()), "-m", "scrapy", "runspider", str(Path(__file__).with_name("spider.py"))),
+            *("-a", f"job_file={write_job(job, folder, tuned=self.tuned)}", "-O", str(folder / "records.jsonl")),
+            *(f"--set={name}={value}" for name, value in settings.items()),
+        ]
 
 
 def _python() -> Path:

@@ -1,13 +1,12 @@
 """Runs in Scrapy's own environment, so it imports nothing from this repository."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import AsyncIterator, Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import scrapy
-from scrapy.http import TextResponse
+from scrapy.http import HtmlResponse, Response
 
 
 class EveryLink(scrapy.Spider):
@@ -17,15 +16,40 @@ class EveryLink(scrapy.Spider):
         super().__init__(**kwargs)
         job = json.loads(Path(job_file).read_text())
         self.start_urls = job["start_urls"]
-        self.allowed_domains = [urlsplit(url).hostname for url in self.start_urls]
-        self.selectors = {name: f"{selector}::text" for name, selector in job["fields"].items()}
+        self.is_tuned = job["tuned"]
+        self.is_css = job["language"] == "css"
+        text = "::text" if self.is_css else "/text()"
+        self.selectors = {name: selector + text for name, selector in job["fields"].items()}
         self.known = set(self.start_urls)
+        self.left_out = set(job["left_out"])
 
-    def parse(self, response: TextResponse) -> Iterator[dict[str, str | None] | scrapy.Request]:
-        yield {"_url": response.url} | {name: response.css(css).get() for name, css in self.selectors.items()}
-        for href in response.xpath("//a/@href").getall():
-            # Scrapy's own filter sees a link only once it is a Request, which about halves its speed.
-            url = response.urljoin(href).partition("#")[0]
-            if url not in self.known:
+    async def start(self) -> AsyncIterator[scrapy.Request]:
+        # By default a start URL bypasses the duplicate filter, and would be fetched again when linked to.
+        for url in self.start_urls:
+            yield scrapy.Request(url)
+
+    def parse(self, response: Response) -> Iterator[dict[str, str] | scrapy.Request]:
+        if not isinstance(response, HtmlResponse):
+            return
+        select = response.css if self.is_css else response.xpath
+        fields = {name: " ".join(select(selector).get("").split()) for name, selector in self.selectors.items()}
+        yield {"_url": response.url} | fields
+        # Stricter than allowed_domains, which admits any port, and cheaper.
+        origin = response.url[: response.url.index("/", 8) + 1]
+        if self.is_tuned:
+            hrefs = response.selector.root.xpath("//a/@href", smart_strings=False)
+            hrefs = dict.fromkeys(href.partition("#")[0] for href in hrefs)
+        else:
+            hrefs = response.xpath("//a/@href").getall()
+        for href in hrefs:
+            url = response.urljoin(href.strip()).partition("#")[0]
+            if not url.startswith(origin):
+                continue
+            if url in self.left_out:
+                url = self.start_urls[0]
+            if self.is_tuned:
+                # Scrapy's own filter sees a link only once it is a Request, which about halves its speed.
+                if url in self.known:
+                    continue
                 self.known.add(url)
-                yield scrapy.Request(url)
+            yield scrapy.Request(url)

@@ -1,0 +1,34 @@
+"""GNU Wget2, in C: it follows links and saves each page as a file."""
+
+import shutil
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+
+from bench.contenders.contender import Contender
+from bench.errors import BenchError
+from bench.job import Job
+
+
+@dataclass(frozen=True)
+class Wget2(Contender):
+    threads: int
+
+    links_only = True
+    in_memory = True
+
+    def install(self) -> str:
+        if shutil.which("wget2") is None:
+            raise BenchError("wget2 is not installed; run `apt-get install wget2`, or leave it out with --only")
+        version = subprocess.check_output(["wget2", "--version"], text=True).partition(" - ")[0]
+        return f"{version}: {self.threads} threads, no extraction, pages saved to tmpfs"
+
+    def command(self, job: Job, folder: Path) -> list[str]:
+        tls = [f"--ca-certificate={job.ca_file}", "--no-ocsp", "--compression=gzip"] if job.ca_file else []
+        return [
+            *("wget2", "--no-config", "--no-local-db", "--quiet", "--recursive", "--level=0"),
+            *(f"--max-threads={self.threads}", "--ignore-tags=img,form", *tls),
+            # Work that the job does not ask for.
+            *("--no-xattr", "--no-use-server-timestamps", "--no-netrc"),
+            *job.start_urls,
+        ]

@@ -1,0 +1,54 @@
+"""The speeds that pdtbf aims for, set against what was measured."""
+
+from collections.abc import Iterator
+from statistics import median
+
+from bench.contenders import family
+from bench.results import Entry, Section
+
+# Workload, contender, the one it is compared with, and the least ratio of their speeds.
+_RATIOS = (
+    ("a", "pdtbf", "wget2", 1),
+    ("a", "pdtbf", "spider", 2),
+    ("a", "pdtbf", "scrapy-tuned", 40),
+    ("b", "pdtbf", "spider", 1),
+    ("c", "pdtbf", "scrapy-tuned", 15),
+    ("d", "pdtbf", "scrapy-tuned", 15),
+    ("e", "pdtbf-mongo-master", "pdtbf", 0.7),
+    ("e", "pdtbf-mongo-crawler", "pdtbf", 0.7),
+    ("f", "pdtbf", "scrapy-tuned", 15),
+    ("procs", "pdtbf-2-procs", "pdtbf-1-proc", 1.4),
+)
+_MOST_MB = 250
+_MOST_START_S = 0.7
+_MOST_MASTER_SHARE = 1 / 6
+
+
+def fastest(section: Section) -> dict[str, Entry]:
+    """Each crawler at its best settings, fastest first."""
+    best: dict[str, Entry] = {}
+    for name, entry in sorted(section.entries.items(), key=lambda item: -item[1].speed):
+        best.setdefault(family(name), entry)
+    return best
+
+
+def verdicts(workload: str, section: Section) -> Iterator[tuple[str, str, str, str]]:
+    """What was compared, the target, the figure, and whether it is met."""
+    best = fastest(section)
+    for where, ours, theirs, least in _RATIOS:
+        if where == workload and ours in best and theirs in best:
+            ratio = best[ours].speed / best[theirs].speed
+            apart = "" if best[ours].invocation == best[theirs].invocation else " (from separate invocations)"
+            yield f"{ours} / {theirs}", f"at least {least}", f"{ratio:.2f}", _met(ratio >= least) + apart
+    if workload == "a" and "pdtbf" in best and (peak := best["pdtbf"].peak_mb) is not None:
+        yield "pdtbf's peak PSS, MB", f"under {_MOST_MB}", f"{peak:.0f}", _met(peak < _MOST_MB)
+    if workload == "start":
+        wall_s = best["pdtbf"].wall_s
+        yield "seconds", f"under {_MOST_START_S}", f"{wall_s:.2f}", _met(wall_s < _MOST_START_S)
+    if workload == "split":
+        share = median(own / rest for own, rest in zip(section.parts["master"], section.parts["workers"], strict=True))
+        yield "master / workers", f"at most {_MOST_MASTER_SHARE:.3f}", f"{share:.3f}", _met(share <= _MOST_MASTER_SHARE)
+
+
+def _met(is_met: bool) -> str:
+    return "yes" if is_met else "no"
