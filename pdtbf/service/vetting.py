@@ -1,11 +1,23 @@
 """Checks on an upload from a worker that this run did not fork, beyond what its types already promise."""
 
+import re
+
 import msgspec
 
 from pdtbf.protocol.messages import BAD_REQUEST, Refusal, UploadTasks
 from pdtbf.protocol.work import Link
 from pdtbf.reasons import Reason
 from pdtbf.urls import normalize
+
+# Most URLs are normal at a glance, and the parser takes five times as long to say so.
+_plainly_normal = re.compile(
+    r"""
+    https?://(?:(?!xn--)[a-z0-9-]++\.)*+(?!xn--)[a-z][a-z0-9-]*+  # no punycode, address or port
+    (?:/(?!\.|%2[eE])[\w.~%!$&()*+,;=:@-]*+)++                   # no dot segment
+    (?:\?[\w.~%!$&()*+,;=:@/?-]*+)?
+    """,
+    re.ASCII | re.VERBOSE,
+).fullmatch
 
 
 class _Stamp(msgspec.Struct, rename={"id": "_id", "fetched_at": "_fetched_at"}):
@@ -35,4 +47,4 @@ def vet(upload: UploadTasks) -> None:
 
 
 def _is_normal(link: Link) -> bool:
-    return normalize(link.url) == link.url
+    return _plainly_normal(link.url) is not None or normalize(link.url) == link.url

@@ -1,0 +1,1 @@
+"""How many pages one master can handle, measured with clients that fetch nothing."""

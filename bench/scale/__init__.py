@@ -1,0 +1,1 @@
+"""Whether real crawls slow down or swell as they grow."""
