@@ -81,7 +81,11 @@ def _storable(fields: dict[Any, Any]) -> Record:
     """A copy in JSON's types, so that a value which cannot be stored fails this page and not a batch."""
     if reserved := RESERVED_FIELDS & fields.keys():
         raise ValueError(f"the crawler sets {min(reserved)} itself; give that field another name")
-    return msgspec.json.decode(msgspec.json.encode(fields), type=Record)
+    try:
+        return msgspec.json.decode(msgspec.json.encode(fields), type=Record)
+    except UnicodeEncodeError:
+        # A lone surrogate is the page's fault, not the module's. Storing repairs and counts it.
+        return copy.deepcopy(fields)
 
 
 def _queue(request: Request, outbox: Outbox) -> None:
