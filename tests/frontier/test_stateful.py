@@ -1,0 +1,231 @@
+"""The frontier against a simple model, under any order of events that workers and crashes can bring about."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
+
+from pdtbf.frontier.leases import Holder
+from pdtbf.protocol.work import Lease, Outcome, Page
+from tests.frontier.rig import Rig
+
+ORIGINS = ["http://a.test", "http://b.test"]
+URLS = [f"{ORIGINS[n % 2]}/{n}" for n in range(16)]
+STARTS, PAGES, MOVED = URLS[:2], URLS[:12], URLS[12:]
+# Taken modulo the number of things to choose from.
+CHOICE = st.integers(0, 11)
+
+
+def origin(url):
+    return url.rpartition("/")[0]
+
+
+def reachable(links, redirects, max_depth):
+    """Breadth first. A redirect costs no depth."""
+    found, level, depth = set(), set(STARTS), 0
+    while level and (max_depth is None or depth <= max_depth):
+        found |= level
+        level = {redirects.get(link, link) for url in level for link in links[url]} - found
+        depth += 1
+    return sorted(found)
+
+
+@dataclass(eq=False)
+class Held:
+    holder: Holder
+    lease: Lease
+    # Neither uploaded nor given back.
+    items: list
+    is_fetching: bool = True
+
+
+class FrontierMachine(RuleBasedStateMachine):
+    rig = None
+
+    @initialize(
+        links=st.fixed_dictionaries({url: st.lists(st.sampled_from(URLS), min_size=1, max_size=3) for url in PAGES}),
+        redirects=st.fixed_dictionaries({url: st.sampled_from(PAGES) for url in MOVED}),
+        max_depth=st.sampled_from([None, 2, 3, 1]),
+        per_host=st.sampled_from([3, 2, 1]),
+        delay_s=st.sampled_from([0, 0, 1]),
+        capacity=st.sampled_from([4, 1000]),
+        run_entries=st.sampled_from([2, 5, 1000]),
+    )
+    def begin(self, links, redirects, max_depth, per_host, delay_s, capacity, run_entries):
+        self.links, self.redirects, self.delay_s = links, redirects, delay_s
+        self.width = 1 if delay_s else per_host
+        self.expected = reachable(links, redirects, max_depth)
+        self.folder = tempfile.TemporaryDirectory()
+        self.rig = Rig(
+            Path(self.folder.name),
+            *STARTS,
+            run_entries=run_entries,
+            politeness={"per_host": per_host, "delay_s": delay_s},
+            scope={} if max_depth is None else {"max_depth": max_depth},
+            dedup={"capacity": capacity},
+            fetch={"retries": 100},
+        )
+        self.rig.frontier.commit()
+        self.committed = set()
+        self.rested_from = {}
+        self._forget_workers()
+
+    def _forget_workers(self):
+        self.holders = [Holder(), Holder()]
+        self.held = []
+        # Claimed, and waiting for their sink.
+        self.storing = []
+        # Results that have been delivered, or whose lease is gone.
+        self.stale = []
+        self.finished = set(self.committed)
+
+    def _result(self, item):
+        target = self.redirects.get(item.url)
+        if target is not None and origin(target) != origin(item.url):
+            return Page(item.id, Outcome.HOP, final=self.rig.link(target))
+        return self.rig.page(item, *self.links[target or item.url], final=target)
+
+    def _deliver(self, held, item, page):
+        held.items.remove(item)
+        row = self.rig.frontier.leases.claim(item.id, held.holder)
+        assert row is not None
+        self.storing.append((row, page))
+        self.stale.append((held.holder, item))
+
+    def _fetching(self):
+        return [each for each in self.held if each.is_fetching]
+
+    def _owing(self):
+        return [each for each in self.held if each.items]
+
+    def _out(self):
+        return [item.id for each in self.held for item in each.items] + [row.id for row, _ in self.storing]
+
+    @rule(who=st.integers(0, 1), slots=st.integers(1, 4), items=st.sampled_from([None, 1, 3]))
+    def lease(self, who, slots, items):
+        lease = self.rig.lease(slots, items, self.holders[who])
+        if lease is None:
+            return
+        assert 1 <= lease.slots <= slots
+        assert {origin(item.url) for item in lease.items} == {lease.origin}
+        assert self.rig.now >= self.rested_from.get(lease.origin, -self.delay_s) + self.delay_s
+        assert not self.finished & {item.id for item in lease.items}
+        self.held.append(Held(self.holders[who], lease, list(lease.items)))
+
+    @precondition(_fetching)
+    @rule(choice=CHOICE, gives_back=st.booleans())
+    def release(self, choice, gives_back):
+        held = self._fetching()[choice % len(self._fetching())]
+        returned = [held.items.pop().id] if gives_back and held.items else []
+        self.rig.release(held.lease, held.holder, answered=1, returned=returned)
+        held.is_fetching = False
+        self.rested_from[held.lease.origin] = self.rig.now
+
+    @precondition(_owing)
+    @rule(choice=CHOICE, must_retry=st.booleans())
+    def upload(self, choice, must_retry):
+        held = self._owing()[choice % len(self._owing())]
+        item = held.items[choice % len(held.items)]
+        self._deliver(held, item, Page(item.id, Outcome.RETRY, reason="timeout") if must_retry else self._result(item))
+
+    @precondition(lambda self: self.storing)
+    @rule()
+    def sink_confirms(self):
+        self.rig.frontier.finish(self.storing, self.rig.now)
+        self.finished |= {row.id for row, page in self.storing if page.outcome != Outcome.RETRY}
+        self.storing = []
+
+    @rule(who=st.integers(0, 1), rounds=st.integers(1, 4))
+    def work_in_peace(self, who, rounds):
+        """Takes the crawl deep enough for the other rules to meet something, and past what others still hold."""
+        for _ in range(rounds):
+            self.pass_time(self.delay_s)
+            before = len(self.held)
+            self.lease(who, 1, 1)
+            for held in self.held[before:]:
+                self.release(self._fetching().index(held), gives_back=False)
+                self._deliver(held, held.items[0], self._result(held.items[0]))
+                self.sink_confirms()
+
+    @precondition(lambda self: self.stale)
+    @rule(choice=CHOICE)
+    def upload_late_or_again(self, choice):
+        holder, item = self.stale[choice % len(self.stale)]
+        # After a retry it may hold that URL again, and then the upload is as good as a new one.
+        if not any(each.holder is holder and item.id in [owed.id for owed in each.items] for each in self.held):
+            before = self.rig.progress, self.rig.ledger.pending
+            self.rig.upload(self._result(item), holder=holder)
+            assert (self.rig.progress, self.rig.ledger.pending) == before
+
+    @rule(who=st.integers(0, 1))
+    def revoke(self, who):
+        holder, self.holders[who] = self.holders[who], Holder()
+        for grant in list(holder.grants.values()):
+            self.rig.frontier.revoke(grant, self.rig.now)
+        for held in [each for each in self.held if each.holder is holder]:
+            self.held.remove(held)
+            self.stale += [(holder, item) for item in held.items]
+            if held.is_fetching:
+                self.rested_from[held.lease.origin] = self.rig.now
+
+    @rule()
+    def commit(self):
+        stored = self.rig.stored_urls()
+        assert len(stored) == len(set(stored)) and set(stored) <= set(self.expected)
+        self.committed = set(self.finished)
+
+    @rule()
+    def crash(self):
+        self.rested_from |= {each.lease.origin: self.rig.now for each in self._fetching()}
+        self.rig.crash()
+        self._forget_workers()
+
+    @rule(seconds=st.sampled_from([0.25, 1, 64]))
+    def pass_time(self, seconds):
+        self.rig.now += seconds
+
+    @invariant()
+    def no_host_has_too_many_slots(self):
+        for each in ORIGINS:
+            assert sum(held.lease.slots for held in self._fetching() if held.lease.origin == each) <= self.width
+
+    @invariant()
+    def no_url_is_out_twice(self):
+        assert len(self._out()) == len(set(self._out()))
+
+    @invariant()
+    def the_crawl_is_not_over_while_urls_are_out(self):
+        assert not (self._out() and self.rig.frontier.is_exhausted())
+
+    def teardown(self):
+        if self.rig is None:
+            return
+        try:
+            self._drain()
+        finally:
+            self.rig.ledger.db.close()
+            self.folder.cleanup()
+
+    def _drain(self):
+        for held in self._owing():
+            for item in list(held.items):
+                self._deliver(held, item, self._result(item))
+        self.sink_confirms()
+        while self._fetching():
+            self.release(0, gives_back=False)
+        for _ in range(2 * len(URLS)):
+            if self.rig.frontier.is_exhausted():
+                break
+            self.pass_time(64)
+            self.work_in_peace(0, 1)
+        assert self.rig.frontier.is_exhausted()
+        assert self.rig.stored_urls() == self.expected
+        progress = self.rig.progress
+        assert (progress.pages.done, progress.records, progress.pages.failed) == (*[len(self.expected)] * 2, 0)
+
+
+TestFrontier = FrontierMachine.TestCase
+TestFrontier.settings = settings(max_examples=100, stateful_step_count=40, suppress_health_check=[HealthCheck.too_slow])
