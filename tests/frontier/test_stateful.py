@@ -3,6 +3,7 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from random import Random
 
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
@@ -13,14 +14,21 @@ from pdtbf.protocol.work import Lease, Outcome, Page
 from tests.frontier.rig import Rig
 
 ORIGINS = ["http://a.test", "http://b.test"]
-URLS = [f"{ORIGINS[n % 2]}/{n}" for n in range(16)]
-STARTS, PAGES, MOVED = URLS[:2], URLS[:12], URLS[12:]
+URLS = [f"{ORIGINS[n % 2]}/{n}" for n in range(24)]
+STARTS, PAGES, MOVED = URLS[:2], URLS[:20], URLS[20:]
 # Taken modulo the number of things to choose from.
 CHOICE = st.integers(0, 11)
 
 
 def origin(url):
     return url.rpartition("/")[0]
+
+
+def random_graph(random):
+    """A chain from the second start URL, to which the first is a short cut, and more links at random."""
+    links = {url: [*PAGES[n + 1 : n + 2], *random.sample(URLS, random.randint(0, 1))] for n, url in enumerate(PAGES)}
+    links[STARTS[0]] = [*random.sample(PAGES[3:6], 2), *random.sample(URLS, 3)]
+    return links, {url: random.choice(PAGES) for url in MOVED}
 
 
 def reachable(links, redirects, max_depth):
@@ -45,16 +53,14 @@ class Held:
 class FrontierMachine(RuleBasedStateMachine):
     rig = None
 
-    @initialize(
-        links=st.fixed_dictionaries({url: st.lists(st.sampled_from(URLS), min_size=1, max_size=3) for url in PAGES}),
-        redirects=st.fixed_dictionaries({url: st.sampled_from(PAGES) for url in MOVED}),
-        max_depth=st.sampled_from([None, 2, 3, 1]),
-        per_host=st.sampled_from([3, 2, 1]),
-        delay_s=st.sampled_from([0, 0, 1]),
-        capacity=st.sampled_from([4, 1000]),
-        run_entries=st.sampled_from([2, 5, 1000]),
-    )
-    def begin(self, links, redirects, max_depth, per_host, delay_s, capacity, run_entries):
+    @initialize(seed=st.integers(0, 2**32))
+    def begin(self, seed):
+        # Hypothesis would favour the simplest graphs, which have no second path to anything.
+        random = Random(seed)
+        links, redirects = random_graph(random)
+        max_depth, per_host = random.choice([None, 3, 4, 5]), random.randint(1, 4)
+        delay_s, capacity = random.choice([0, 0, 1]), random.choice([4, 1000])
+        run_entries = random.choice([2, 5, 1000])
         self.links, self.redirects, self.delay_s = links, redirects, delay_s
         self.width = 1 if delay_s else per_host
         self.expected = reachable(links, redirects, max_depth)
@@ -150,15 +156,26 @@ class FrontierMachine(RuleBasedStateMachine):
                 self._deliver(held, held.items[0], self._result(held.items[0]))
                 self.sink_confirms()
 
-    @precondition(lambda self: self.stale)
-    @rule(choice=CHOICE)
-    def upload_late_or_again(self, choice):
-        holder, item = self.stale[choice % len(self.stale)]
-        # After a retry it may hold that URL again, and then the upload is as good as a new one.
-        if not any(each.holder is holder and item.id in [owed.id for owed in each.items] for each in self.held):
-            before = self.rig.progress, self.rig.ledger.pending
-            self.rig.upload(self._result(item), holder=holder)
-            assert (self.rig.progress, self.rig.ledger.pending) == before
+    @rule(slots=st.integers(1, 3))
+    def all_ask_at_once(self, slots):
+        for who in (0, 1, 0, 1):
+            self.lease(who, slots, slots)
+
+    @rule(rounds=st.integers(4, 12))
+    def overtake(self, rounds):
+        """One worker dawdles over a page while the other goes on by longer paths."""
+        self.lease(0, 1, 1)
+        while self._fetching():
+            self.release(0, gives_back=False)
+        self.work_in_peace(1, rounds)
+
+    @invariant()
+    def a_late_or_repeated_upload_is_refused(self):
+        # After a retry a worker may hold the URL again, and then its upload is as good as a new one.
+        owed = {(each.holder, item.id) for each in self.held for item in each.items}
+        for holder, item in self.stale:
+            if (holder, item.id) not in owed:
+                assert self.rig.frontier.leases.claim(item.id, holder) is None
 
     @rule(who=st.integers(0, 1))
     def revoke(self, who):
@@ -228,4 +245,4 @@ class FrontierMachine(RuleBasedStateMachine):
 
 
 TestFrontier = FrontierMachine.TestCase
-TestFrontier.settings = settings(max_examples=100, stateful_step_count=40, suppress_health_check=[HealthCheck.too_slow])
+TestFrontier.settings = settings(max_examples=150, stateful_step_count=25, suppress_health_check=[HealthCheck.too_slow])
