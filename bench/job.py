@@ -22,7 +22,7 @@ class Job:
     truth: Mapping[str, Record]
     # The selectors' language: "css" or "xpath".
     language: str = "css"
-    # Requests in flight to one host. None on a broad crawl, which leaves politeness at its defaults.
+    # The most requests in flight to one host. None on a broad crawl, which leaves politeness at its defaults.
     per_host: int | None = 64
     ca_file: Path | None = None
     mongo_uri: str | None = None

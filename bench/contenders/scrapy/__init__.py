@@ -11,6 +11,8 @@ from bench.tools import python_with
 # The two consoles would each open a port.
 _ALWAYS = {"ROBOTSTXT_OBEY": True, "TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False}
 _TUNED = {"LOG_LEVEL": "ERROR", "COOKIES_ENABLED": False}
+# Scrapy is bound by its CPU on a near host, and more requests in flight only cost it more.
+_ONE_HOST = {"CONCURRENT_REQUESTS": 16, "CONCURRENT_REQUESTS_PER_DOMAIN": 16}
 # From "Broad Crawls" in Scrapy's documentation.
 _BROAD = {
     "SCHEDULER_PRIORITY_QUEUE": "scrapy.pqueues.DownloaderAwarePriorityQueue",
@@ -38,8 +40,7 @@ class Scrapy(Contender):
         if job.ca_file:
             settings["DOWNLOAD_VERIFY_CERTIFICATES"] = True
         if self.tuned:
-            narrow = {"CONCURRENT_REQUESTS": job.per_host, "CONCURRENT_REQUESTS_PER_DOMAIN": job.per_host}
-            settings |= _TUNED | (narrow if job.per_host else _BROAD)
+            settings |= _TUNED | (_ONE_HOST if job.per_host else _BROAD)
         return [
             *trusting(job),
             *(str(_python()), "-m", "scrapy", "runspider", str(Path(__file__).with_name("spider.py"))),
