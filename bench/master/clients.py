@@ -19,6 +19,8 @@ CLIENTS = 4
 # As a real worker asks and uploads.
 _SLOTS = 128
 _UPLOAD_PAGES = 256
+# While pages have many links: more would bury the heartbeats under a backlog of uploads.
+_SLOTS_GROWING = 8
 # The reply time that the clients report for every page. The master sizes leases by it.
 PAGE_S = 0.05
 # A client stops asking while this many of its pages and links are not acknowledged.
@@ -99,7 +101,8 @@ class Crew:
     def _step(self, *, asks: bool) -> None:
         for client in self._clients:
             if asks and client.asking is None and sum(n for _, n in client.unconfirmed.values()) < _UNCONFIRMED:
-                client.asking = client.link.send(ApplicationTasks(slots=_SLOTS))
+                slots = _SLOTS_GROWING if self._web.known < self._grow_to else _SLOTS
+                client.asking = client.link.send(ApplicationTasks(slots=slots))
         deadline = monotonic() + _STALL_S
         while not self._receive():
             if monotonic() > deadline:

@@ -12,13 +12,14 @@ from pathlib import Path
 from statistics import median
 
 from bench import markdown, vitals
-from bench.contenders import pdtbf
+from bench.contenders.pdtbf import Pdtbf
 from bench.errors import BenchError
 from bench.job import Job
 from bench.measure import measure
 from bench.scale import mall
 from pdtbf.config.schema import Dedup
 
+_PDTBF = Pdtbf()
 _SMALL = 1000
 _TINY_CAPACITY = 2000
 _MOMENTS = (0.1, 0.25, 0.5, 0.75, 0.95)
@@ -45,6 +46,7 @@ def main() -> None:
     if not _SMALL < medium < large or medium % mall.SHOP_PAGES or large % mall.SHOP_PAGES or options.runs < 1:
         parser.error(f"sizes must be rising multiples of {mall.SHOP_PAGES} above {_SMALL}, and --runs at least 1")
     vitals.require_proc()
+    _PDTBF.install()
     by_capacity: dict[int, list[_Run]] = {Dedup().capacity: [], _TINY_CAPACITY: []}
     by_size: dict[int, list[_Run]] = {medium: [], large: []}
     with mall.templates() as root:
@@ -64,11 +66,11 @@ def _run(job: Job, sample_s: float, *arguments: str) -> _Run:
         folder, sampler = Path(temp), _Sampler(sample_s)
         sampler.start()
         try:
-            cost = measure([*pdtbf.command(job, folder), *arguments], folder)
+            cost = measure([*_PDTBF.command(job, folder), *arguments], folder)
         finally:
             sampler.finished.set()
             sampler.join()
-        records = pdtbf.records(folder)
+        records = _PDTBF.records(folder)
     job.check("pdtbf", records)
     if not sampler.worker_bytes:
         raise BenchError("the crawl ended before its workers' memory could be read; use more pages")

@@ -113,7 +113,7 @@ def test_crawls_share_a_redis_but_not_their_urls(tmp_path_factory, redis_server)
         rig.visit(url(1))
         assert known_urls(rig) == [url(0), url(1)]
         assert rig.frontier.seen.warning is None
-    assert [redis_server.client.ttl(key) > 0 for key in redis_server.client.keys()] == [True, True]
+    assert [redis_server.client.ttl(key) > 0 for key in redis_server.client.scan_iter()] == [True, True]
 
 
 @pytest.mark.parametrize("backend", ["scalable", "redis"])

@@ -62,7 +62,7 @@ def test_the_redis_password_stays_with_the_master(project, serve, redis_server):
     project.configure(serve(tree(3)).url("/0"), dedup={"backend": "redis", "uri": redis_server.uri})
     said = project.run()
     # Three pages and the run's marker.
-    assert [redis_server.client.scard(key) for key in redis_server.client.keys()] == [4]
+    assert [redis_server.client.scard(key) for key in redis_server.client.scan_iter()] == [4]
     source = load_config(project.folder / "config.yaml")
     said += repr(settings_of(source, Rules(source.config, source.folder)))
     said += "".join(file.read_text("latin-1") for file in Path(source.config.state_dir).iterdir())
