@@ -20,9 +20,10 @@ run: .venv/runtime.stamp
 	$(BIN)/pdtbf run $(ARGS)
 	@echo 'To crawl from the start again: make run ARGS=--fresh'
 
+# More processes than cores, because most tests wait for servers and crawls.
 test: .venv/dev.stamp mongod
 	@$(COMPILE)
-	$(BIN)/python -m pytest -n 2 $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
 
 test-install: .venv/dev.stamp
 	$(BIN)/python -m pytest -m install tests/crawl/test_install.py $(ARGS)

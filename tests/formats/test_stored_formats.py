@@ -1,0 +1,66 @@
+"""What an earlier commit stored still opens, whole.
+
+Each `crawl-vN.db.gz` was written by `write_sample`, run with the commit that docs/architecture.md names for that
+format. They are never written again.
+"""
+
+import gzip
+from pathlib import Path
+
+import pytest
+
+from pdtbf.frontier.schema import FORMAT_VERSION
+from tests.sites import Answer, redirect, tree
+
+HERE = Path(__file__).parent
+PAGES = tree(30) | {
+    "/1": redirect("/one"),
+    "/one": tree(30)["/1"],
+    "/2": None,
+    "/robots.txt": "User-agent: *\nDisallow: /3",
+}
+
+
+def answer(hit):
+    """As a proxy, so that the stored URLs need no fixed port."""
+    path = hit.path.removeprefix("http://shop.test")
+    if hit.headers["If-None-Match"] == '"1"':
+        return Answer(status=304)
+    body = PAGES.get(path)
+    return Answer(body, headers={"ETag": '"1"', "Set-Cookie": "s=1"}) if isinstance(body, str) else body
+
+
+def configure(project, proxy):
+    task = {"key": ["title"], "follow": [{"css": "a", "carry": ["title"]}]}
+    fetch = {"proxies": [proxy.origin], "cache": True}
+    project.configure("http://shop.test/0", task=task, fetch=fetch, politeness={"per_host": 1})
+
+
+def write_sample(project, proxy, version):
+    configure(project, proxy)
+    project.run("--set", "scope.max_pages=6")
+    (HERE / f"crawl-v{version}.db.gz").write_bytes(
+        gzip.compress((project.folder / ".pdtbf/config/crawl.db").read_bytes())
+    )
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_an_unfinished_crawl_of_each_format_is_read_resumed_and_recrawled(project, serve, version):
+    proxy = serve(answer)
+    configure(project, proxy)
+    (folder := project.folder / ".pdtbf/config").mkdir(parents=True)
+    (folder / "crawl.db").write_bytes(gzip.decompress((HERE / f"crawl-v{version}.db.gz").read_bytes()))
+    stored = project.records()
+    status = project.status()
+    assert (len(stored), status["failed"], status["skipped"]) == (6, {"http_404": 1}, {"robots_txt": 1})
+
+    project.run()
+    reachable = [n for n in range(30) if n not in (2, 3) and not 11 <= n <= 20]
+    records = project.records()
+    assert sorted(record["title"] for record in records) == sorted(f"Page {n}" for n in reachable)
+    assert all(record in records for record in stored)
+    fetched = [hit for hit in proxy.hits if not hit.path.endswith("/robots.txt")]
+    assert (len(fetched), fetched[0].headers["Cookie"]) == (len(reachable) - 6, "s=1")
+
+    project.run("--recrawl")
+    assert project.status()["counts"]["unchanged"] == len(reachable) - 1
