@@ -16,6 +16,8 @@ _MAX_REMEMBERED_CHARS = 300
 # Paths that the URL parser would leave as they are.
 _PLAIN_PATH = re.compile(r"(?:/[\w~-][\w.~-]*+)++/?", re.A)
 _PATH_BYTES = (string.ascii_letters + string.digits + "/._~-\n").encode()
+_FRAGMENT = re.compile("#.*")
+_MANY_FRAGMENTS = 8
 _SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*+):")
 _C0_AND_SPACE = "".join(map(chr, range(0x21)))
 
@@ -71,6 +73,11 @@ class LinkResolver:
             return url
 
         in_origin, in_directory = by_origin.get, by_directory.get
+        if joined.count("#") > _MANY_FRAGMENTS and joined.count("\n") == len(hrefs) - 1:
+            # An index or a table of contents has thousands of links to a few pages.
+            hrefs = _FRAGMENT.sub("#", joined).split("\n")
+            urls = {href: in_origin(href) or in_directory(href) or learn(href) for href in set(hrefs)}
+            return list(map(urls.__getitem__, hrefs))
         return [in_origin(href) or in_directory(href) or learn(href) for href in hrefs]
 
     def _table(self, prefix: str, encoding: str) -> _Table:
