@@ -21,3 +21,7 @@ class ConfigError(UsageError):
     def __init__(self, message: str, key: KeyPath = ()) -> None:
         super().__init__(message)
         self.key = key
+
+
+class SinkUnavailable(PdtbfError):
+    """The sink did not confirm a write, which may have been applied in part. Repeat it later."""

@@ -135,7 +135,7 @@ class _Shift:
         if writer is not None:
             self._cleanup.callback(writer.close, 0)
         stores: Callable[[str], bool] = {task.task_id for task in own_tasks}.__contains__
-        self._outbox = Outbox(link, self._runs, _known_links(plan), harvester.counts, writer, stores)
+        self._outbox = Outbox(link, self._runs, _known_links(plan), harvester, writer, stores)
         self._asking: int | None = None
         self._is_draining = False
         self._is_over = False

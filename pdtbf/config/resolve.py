@@ -10,6 +10,8 @@ from msgspec.structs import asdict, replace
 
 from pdtbf.config.redact import redact_uri
 from pdtbf.config.schema import (
+    BUILT_IN_SINKS,
+    SINK_ENTRY_POINTS,
     Auth,
     Config,
     Fetch,
@@ -228,6 +230,18 @@ def _start_url(written: str, key: KeyPath) -> str:
 
 
 def _check_storage(storage: Storage, key: KeyPath, written: Container[KeyPath]) -> None:
+    if storage.is_plugin:
+        from importlib.metadata import entry_points
+
+        if storage.target not in (names := sorted(entry_points(group=SINK_ENTRY_POINTS).names)):
+            known = suggest(storage.target, [*BUILT_IN_SINKS, *names])
+            raise ConfigError(f"there is no sink {storage.target!r}; {known}", (*key, "target"))
+        if storage.handler == "crawler":
+            raise ConfigError("only the master writes to a plug-in's sink; remove this", (*key, "handler"))
+    elif storage.options:
+        raise ConfigError(
+            f"only a plug-in's sink has options, and {storage.target} is none; remove them", (*key, "options")
+        )
     if storage.target != "mongodb":
         for name in ("uri", "db", "table"):
             if (*key, name) in written and getattr(storage, name) is not None:

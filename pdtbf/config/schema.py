@@ -8,6 +8,8 @@ from msgspec import Meta, field
 from pdtbf import __version__
 
 DEFAULT_PORT = 20050
+SINK_ENTRY_POINTS = "pdtbf.sinks"
+BUILT_IN_SINKS = ("sqlite", "mongodb", "none")
 Slots = Annotated[int, Meta(ge=1, le=10_000)]
 Delay = Annotated[float, Meta(ge=0, le=86_400)]
 Status = Annotated[int, Meta(ge=100, le=999)]
@@ -123,10 +125,16 @@ class Paginate(Section, frozen=True, kw_only=True):
 
 class Storage(Section, frozen=True, kw_only=True):
     handler: Literal["master", "crawler"] = "master"
-    target: Literal["sqlite", "mongodb", "none"] = "sqlite"
+    # One of BUILT_IN_SINKS, or the name of a plug-in.
+    target: str = "sqlite"
     uri: str = "mongodb://127.0.0.1:27017"
     db: str | None = None
     table: str | None = None
+    options: dict[str, Any] = {}
+
+    @property
+    def is_plugin(self) -> bool:
+        return self.target not in BUILT_IN_SINKS
 
 
 class UrlFile(Section, frozen=True, kw_only=True):
@@ -148,6 +156,10 @@ class Task(Section, frozen=True, kw_only=True):
     key: tuple[str, ...] = ()
     min_records: Annotated[int, Meta(ge=0)] = 0
     storage: Storage = Storage()
+
+    @property
+    def stored_fields(self) -> list[str]:
+        return list(dict.fromkeys(name for rule in self.parse if rule.store for name in rule.content or ()))
 
 
 class ReplyMatch(Section, frozen=True, kw_only=True):

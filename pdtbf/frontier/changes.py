@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from pdtbf.config.redact import redact_uri
+from pdtbf.config.redact import is_credential, redact_uri
 from pdtbf.config.schema import Config
 from pdtbf.errors import KeyPath
 from pdtbf.frontier.masking import Masker
@@ -23,6 +23,9 @@ def outline(config: Config, module_digests: dict[str, str], masker: Masker) -> d
             task.pop(key, None)
         storage = task.setdefault("storage", {})
         storage.pop("handler", None)
+        for name, value in storage.get("options", {}).items():
+            text = masker.mask_text(redact_uri(str(value)))
+            storage["options"][name] = None if is_credential(name) else text
         if "uri" in storage:
             storage["uri"] = redact_uri(storage["uri"])
         task["start_urls"] = [_hide_secrets(entry, masker) for entry in task.get("start_urls", ())]

@@ -47,6 +47,9 @@ def open_ledger(source: Source, module_digests: dict[str, str], intent: Intent) 
         ledger.db.close()
         raise source.explain(ConfigError(_CHOICES, changed))
     ledger.set_meta("outline", today)
+    if changed is not None or not has_pages:
+        # Fields leave this list as they get their first value.
+        ledger.set_meta("unfilled", {task.task_id: task.stored_fields for task in config.tasks})
     if changed is not None:
         ledger.set_meta("rules_changed", True)
         ledger.set_meta("starts_loaded", False)

@@ -67,6 +67,13 @@ class Outcomes:
         fates.set(url_id, fates.skipped(reason) if outcome == Outcome.SKIPPED else fates.failed(reason))
         self._ledger.put_note(Note(url_id, self._ledger.masker.mask_url(detail)[:_MAX_DETAIL_CHARS]))
 
+    def note_filled(self, fields: list[tuple[str, str]]) -> None:
+        unfilled: dict[str, list[str]] = self._ledger.meta.get("unfilled", {})
+        for task, name in fields:
+            if name in unfilled.get(task, ()):
+                unfilled[task].remove(name)
+                self._ledger.set_meta("unfilled", unfilled)
+
     def blame(self, url_id: int) -> None:
         """A worker died while it was parsing this URL and nothing else."""
         fates = self._ledger.fates.by_id

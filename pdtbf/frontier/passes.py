@@ -23,6 +23,7 @@ def begin_pass(ledger: Ledger, *, reparse: bool, keeps_bodies: bool) -> None:
     db, fates = ledger.db, ledger.fates.by_id
     db.create_function("is_settled", 1, lambda url_id: fates[url_id] in (DONE, READ, REDIRECTED))
     meta = {"pass": ledger.meta.get("pass", 0) + 1, "reparse": reparse, "outline": ledger.meta["outline"]}
+    meta["unfilled"] = ledger.meta.get("unfilled", {})
     try:
         db.execute("BEGIN IMMEDIATE")
         if reparse or ledger.meta.get("rules_changed"):

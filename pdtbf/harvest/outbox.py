@@ -7,7 +7,7 @@ from time import monotonic
 from pdtbf.dedup.known_links import KnownLinks
 from pdtbf.fetch.lease_runs import LeaseRuns
 from pdtbf.frontier.admission import depth_below
-from pdtbf.harvest.pages import Harvest
+from pdtbf.harvest.pages import Harvest, Harvester
 from pdtbf.protocol.client import MasterLink
 from pdtbf.protocol.messages import Reply, UploadTasks
 from pdtbf.protocol.work import Link
@@ -58,7 +58,7 @@ class Outbox:
         link: MasterLink,
         runs: LeaseRuns,
         known: KnownLinks,
-        counts: dict[str, int],
+        harvester: Harvester,
         writer: SinkWriter | None,
         stores: Callable[[str], bool],
     ) -> None:
@@ -67,7 +67,8 @@ class Outbox:
         self._runs = runs
         self._known = known
         self._by_depth = runs.config.scope.max_depth is not None
-        self._counts = counts
+        self._counts = harvester.counts
+        self._filled = harvester.filled.news
         self._writer = writer
         self._stores = stores
         self._batch: list[Harvest] = []
@@ -133,6 +134,7 @@ class Outbox:
             released=runs.released,
             cookies=runs.cookie_changes,
             counts=self._counts,
+            filled=self._filled,
         )
         if writer is not None:
             upload.trouble = self._told_trouble = writer.trouble
@@ -141,5 +143,6 @@ class Outbox:
         runs.released.clear()
         runs.cookie_changes.clear()
         self._counts.clear()
+        self._filled.clear()
         for each in batch:
             each.groups, each.stored, each.page.records, each.page.body = [], None, [], None

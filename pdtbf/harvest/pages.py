@@ -10,6 +10,7 @@ from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
 from pdtbf.fetch.packed_bodies import pack
 from pdtbf.fetch.visit import Visit
+from pdtbf.harvest.filled_fields import FilledFields
 from pdtbf.parse import Document, Extraction, RuleError, Rules
 from pdtbf.parse.sitemaps import read_sitemap
 from pdtbf.postbox import Postbox
@@ -57,6 +58,7 @@ class Harvester:
         self._keeps_all_links = config.scope.max_depth is not None
         self._keeps_bodies = config.fetch.cache
         self.counts: dict[str, int] = {}
+        self.filled = FilledFields(config)
 
     def shape(
         self,
@@ -72,6 +74,7 @@ class Harvester:
         counts, fingerprints = self.counts, self._fingerprints
         for name, count in found.counts.items():
             counts[name] = counts.get(name, 0) + count
+        self.filled.look_at(task, found.records)
         if self._url_secrets:
             urls = (hide(urls[0], self._url_secrets), hide(urls[1], self._url_secrets))
         records = encode_page(self._tasks[task], key, *urls, at, found.records, counts) if found.records else []

@@ -21,6 +21,8 @@ class Progress(msgspec.Struct, kw_only=True):
     failed: dict[str, int] = {}
     skipped: dict[str, int] = {}
     counts: dict[str, int] = {}
+    # By task: the fields that no record has a value for.
+    empty_fields: dict[str, list[str]] = {}
     # The chance that a worker takes a new link for known, and how many URLs that is expected to have cost.
     false_positive_rate: float = 0
     expected_lost: float = 0

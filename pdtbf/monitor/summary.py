@@ -54,6 +54,10 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
     for place, counts in places.items():
         parts = f" ({_tally(counts)})" if len(config.tasks) > 1 else ""
         rows.append(("Records", f"{sum(counts.values()):,} in {place}{parts}"))
+    for task_id, names in progress.empty_fields.items():
+        rows.append(
+            ("Warning", f"in task {task_id}, every record had an empty {', '.join(names)}; check with `pdtbf try`")
+        )
     if progress.records:
         rows.append(("Export", f"{command('export', source)} -o records.csv"))
     if pages.failed:
@@ -69,4 +73,6 @@ def _place(task: Task, state_dir: str) -> str:
     storage = task.storage
     if storage.target == "mongodb":
         return f"MongoDB {storage.db}.{storage.table} at {redact_uri(storage.uri)}"
+    if storage.is_plugin:
+        return f"the sink {storage.target}"
     return short_path(Path(state_dir) / DATABASE_NAME)

@@ -12,6 +12,11 @@ def progress_of(ledger: Ledger) -> Progress:
         pages=Pages(fates.counts[DONE], sum(failed.values()), fates.counts[QUEUED], sum(skipped.values())),
         records=sum(ledger.records.counts.values()),
         records_by_task=ledger.records.counts,
+        empty_fields={
+            task: names
+            for task, names in ledger.meta.get("unfilled", {}).items()
+            if names and ledger.records.counts.get(task)
+        },
         failed=failed,
         skipped=skipped,
         counts=dict(ledger.meta.get("counts", {})),

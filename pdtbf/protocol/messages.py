@@ -79,6 +79,8 @@ class UploadTasks(Request, tag="upload_tasks", kw_only=True):
     # Changes since the last upload. They travel with the pages, whose links may depend on them.
     cookies: list[Cookie] = []
     counts: dict[ReasonName, Count] = {}
+    # Tasks and fields for which this worker has just found its first value.
+    filled: list[tuple[str, str]] = []
     # Why this worker holds back, while it does.
     trouble: str | None = None
     # Records that its sink will never take: their ids, and why.

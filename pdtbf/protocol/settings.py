@@ -29,6 +29,7 @@ def settings_of(source: Source, rules: Rules) -> Settings:
     for task in data["tasks"]:
         # No worker needs it: a forked one has its own copy, and a remote one uploads or is given --mongo-uri.
         task.get("storage", {}).pop("uri", None)
+        task.get("storage", {}).pop("options", None)
     digest = hashlib.sha256(msgspec.json.encode([data, rules.module_digests])).hexdigest()
     return Settings(digest=digest, config=data, module_digests=rules.module_digests, url_secrets=source.url_secrets)
 
@@ -63,6 +64,7 @@ def task_setting(task: Task, secrets: dict[str, str], *, trusted: bool) -> dict[
             for name, value in secrets.items():
                 entry["url"] = entry["url"].replace(value, f"${{{name}}}") if value else entry["url"]
     storage = msgspec.structs.asdict(task.storage)
+    del storage["options"]
     storage["uri"] = redact_uri(task.storage.uri) if trusted and task.storage.target == "mongodb" else None
     return {
         "task_id": task.task_id,

@@ -222,6 +222,7 @@ class Desk:
             frontier.cookies.update(upload.cookies, time())
         if len(frontier.outcomes.counts) + len(upload.counts) <= _MAX_COUNTERS:
             frontier.outcomes.counts.update(upload.counts)
+        frontier.outcomes.note_filled(upload.filled)
         self.committer.note_refused(upload.refused)
         for release in upload.released:
             grant = worker.grants.get(release.lease)

@@ -55,6 +55,8 @@ class PlainUploads:
         rows = [frontier.leases.claim_from_anyone(page.id) for page in results]
         frontier.outcomes.counts.update(self._harvester.counts)
         self._harvester.counts.clear()
+        frontier.outcomes.note_filled(self._harvester.filled.news)
+        self._harvester.filled.news.clear()
         return [(row, page) for row, page in zip(rows, results, strict=True) if row], unknown
 
     def _page(self, row: Row, uploaded: UploadedPage) -> Page:

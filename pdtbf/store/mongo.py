@@ -17,7 +17,7 @@ from pymongo.errors import BulkWriteError, OperationFailure, PyMongoError
 
 from pdtbf.config.redact import redact_uri
 from pdtbf.config.schema import Task
-from pdtbf.errors import PdtbfError
+from pdtbf.errors import PdtbfError, SinkUnavailable
 from pdtbf.store.mongo_client import (
     AUTHENTICATION_FAILED,
     UNAUTHORIZED,
@@ -29,7 +29,7 @@ from pdtbf.store.mongo_client import (
     explain_failure,
 )
 from pdtbf.store.records import META_FIELDS, is_positional, positional_id, timestamp
-from pdtbf.store.sink import PageRecords, Refusal, SinkUnavailable
+from pdtbf.store.sink import PageRecords, Refusal
 
 __all__ = ["MongoSink", "check_reachable", "read_records"]
 

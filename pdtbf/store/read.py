@@ -21,6 +21,10 @@ def iter_records(config: Config, task_id: str | None) -> Iterator[dict[str, Any]
             from pdtbf.store.mongo import read_records  # pymongo is slow to import.
 
             yield from read_records(task)
+        elif task.storage.is_plugin:
+            from pdtbf.store.plugged import read_plugin
+
+            yield from read_plugin(task)
         elif task.storage.target == "sqlite":
             yield from _from_sqlite(Path(config.state_dir), task)
 

@@ -2,7 +2,6 @@
 
 from typing import NamedTuple, Protocol
 
-from pdtbf.errors import PdtbfError
 from pdtbf.store.records import Record
 
 # A record's id, and why the sink will never take it.
@@ -19,10 +18,6 @@ class PageRecords(NamedTuple):
     fetched_at: float | None = None
     # The ids of keyed records to delete.
     removed: tuple[str, ...] = ()
-
-
-class SinkUnavailable(PdtbfError):
-    """The sink did not confirm a write, which may have been applied in part. Repeat it later."""
 
 
 class Sink(Protocol):

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from pdtbf.errors import PdtbfError
-from pdtbf.store.sink import PageRecords, Refusal, Sink, SinkUnavailable
+from pdtbf.errors import PdtbfError, SinkUnavailable
+from pdtbf.store.sink import PageRecords, Refusal, Sink
 
 SLOW_WRITE_S = 5.0
 _FIRST_RETRY_S = 0.1

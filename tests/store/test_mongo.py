@@ -8,11 +8,11 @@ import pytest
 from msgspec.structs import replace
 
 from pdtbf.config.schema import Config, Storage, Task
-from pdtbf.errors import PdtbfError
+from pdtbf.errors import PdtbfError, SinkUnavailable
 from pdtbf.store.mongo import MongoSink, check_reachable, read_records
 from pdtbf.store.read import iter_records
 from pdtbf.store.records import MAX_BSON_BYTES, encode_page
-from pdtbf.store.sink import PageRecords, SinkUnavailable
+from pdtbf.store.sink import PageRecords
 from tests.mongod import Mongod
 
 

@@ -2,10 +2,10 @@ import queue
 
 import pytest
 
-from pdtbf.errors import PdtbfError
+from pdtbf.errors import PdtbfError, SinkUnavailable
 from pdtbf.store import writer as writer_module
 from pdtbf.store.records import Record
-from pdtbf.store.sink import PageRecords, SinkUnavailable
+from pdtbf.store.sink import PageRecords
 from pdtbf.store.writer import SinkWriter
 
 WAIT_S = 20
