@@ -7,9 +7,13 @@ _M_TRIM_THRESHOLD = -1
 _M_MMAP_THRESHOLD = -3
 
 
-def tune_process() -> None:
-    # Pages make next to no cycles, and looking for some after every few hundred objects is not free.
+def tune_collector() -> None:
+    # Neither imports nor pages make many cycles, and looking for some after every few hundred objects is not free.
     gc.set_threshold(50_000, 20, 100)
+
+
+def tune_process() -> None:
+    tune_collector()
     if sys.platform == "linux":
         import ctypes
 

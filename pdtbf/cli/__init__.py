@@ -10,6 +10,7 @@ from pdtbf import __version__
 from pdtbf.cli import crawling, failures, inspecting
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
+from pdtbf.tuning import tune_collector
 
 
 class _Commands(click.Group):
@@ -50,4 +51,5 @@ def app() -> None:
 def main() -> None:
     # Importing numpy would start a pool of BLAS threads: of no use here, and the supervisor must have no thread.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    tune_collector()
     sys.exit(app(prog_name="pdtbf"))

@@ -129,8 +129,10 @@ class Scan:
         return joined.split("\0")[1:]
 
     def _check_closed(self, hrefs: set[int], those_without: bool) -> None:
-        index = -1
+        index, last = -1, max(hrefs, default=-1)
         for stretch in _STRETCH.matches(self.source + b"<"):
+            if index >= last and not those_without:
+                return
             has_href = stretch[1] is not None
             index += has_href
             if index in hrefs if has_href else those_without and stretch[3] is not None:
