@@ -24,6 +24,8 @@ from pdtbf.store.sink import PageRecords
 # Half of what one message may hold.
 MAX_PAGE_RESULT_BYTES = 128 * 2**20
 _MAX_VALIDATOR_CHARS = 1024
+# About what a URL and its fingerprint take while their page waits for its sink.
+_BYTES_PER_LINK = 160
 
 
 def rule_time_limit_s(config: Config) -> float:
@@ -84,6 +86,7 @@ class Harvester:
         groups = []
         for links in found.links:
             groups.append((links, fingerprints.of_many(links.task, links.urls, links.options)))
+            size += _BYTES_PER_LINK * len(links.urls)
             if links.options is not None:
                 size += len(links.urls) * (len(links.options.carry or b"") + len(links.options.body or b""))
         skipped = [self._skipped(*each) for each in found.skipped]
