@@ -13,6 +13,7 @@ from bench import chart, floor, report, results, site, split
 from bench.contenders import CONTENDERS, family
 from bench.errors import BenchError
 from bench.job import Job
+from bench.program import run_program
 from bench.results import Entry, Section
 from bench.runs import checked_run, cut_run
 from bench.workloads import WORKLOADS
@@ -102,9 +103,4 @@ def _options() -> argparse.Namespace:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"\nbench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program(main)

@@ -14,6 +14,7 @@ from bench import markdown, vitals
 from bench.errors import BenchError
 from bench.master.clients import DOMAIN, TASK, Crew, Web
 from bench.master.process import Master
+from bench.program import run_program
 from pdtbf.frontier.seen_index import RUN_ENTRIES
 from pdtbf.monitor.status import read_status
 from pdtbf.protocol.client import LinkLost
@@ -96,9 +97,4 @@ def _say(message: str) -> None:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"\nbench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program(main)

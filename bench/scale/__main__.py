@@ -16,6 +16,7 @@ from bench.contenders.pdtbf import Pdtbf
 from bench.errors import BenchError
 from bench.job import Job
 from bench.measure import measure
+from bench.program import run_program
 from bench.scale import mall
 from pdtbf.config.schema import Dedup
 
@@ -143,9 +144,4 @@ def _megabytes(sizes: Sequence[int]) -> str:
 
 
 if __name__ == "__main__":
-    try:
-        main()
-    except BenchError as error:
-        sys.exit(f"\nbench: {error}")
-    except KeyboardInterrupt:
-        sys.exit(130)
+    run_program(main)

@@ -25,7 +25,7 @@ def why(url: str, config: Path | None, named: Path | None, overrides: tuple[str,
     if config and named and config != named:
         raise UsageError(f"Two configs are named, {config} and {named}. Give one.")
     source = load_config(config or named or Path("config.yaml"), overrides)
-    with open_history(source.config) as history:
+    with open_history(source) as history:
         # Bytes that are not UTF-8 arrive as surrogates, which no URL parser or database takes.
         _show(story_lines(history, url.encode("utf-8", "replace").decode()))
 
@@ -44,7 +44,7 @@ def failed(config: Path, output: str | None, skipped: bool, overrides: tuple[str
 
     source = load_config(config, overrides)
     kind = "skipped" if skipped else "failed"
-    with open_history(source.config) as history:
+    with open_history(source) as history:
 
         def rows() -> Iterator[dict[str, Any]]:
             for each in history.entries(kind):

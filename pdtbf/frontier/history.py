@@ -6,14 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from pdtbf.config.schema import Config
+from pdtbf.config import Source
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.errors import PdtbfError
 from pdtbf.fetch.robots_fetch import unpack_robots
 from pdtbf.frontier.fates import REDIRECTED
 from pdtbf.frontier.host_scope import HostScope
 from pdtbf.frontier.ledger import Ledger, Row
+from pdtbf.frontier.masking import Masker
 from pdtbf.frontier.schema import open_for_reading
+from pdtbf.monitor.console import keep_secret
 from pdtbf.reasons import Reason
 from pdtbf.scope import MAX_URL_CHARS, UrlFilter
 from pdtbf.urls import origin_of
@@ -41,10 +43,12 @@ class Entry(NamedTuple):
 
 
 @contextlib.contextmanager
-def open_history(config: Config) -> Iterator["History"]:
+def open_history(source: Source) -> Iterator["History"]:
+    config = source.config
+    keep_secret(source.url_secrets)
     try:
         with contextlib.closing(open_for_reading(Path(config.state_dir))) as db:
-            yield History(db, config)
+            yield History(db, source)
     except sqlite3.Error as error:
         raise PdtbfError(
             f"Cannot read the crawl in {config.state_dir}: {error}. Check that disk, and the free space in TMPDIR."
@@ -54,13 +58,14 @@ def open_history(config: Config) -> Iterator["History"]:
 class History:
     """The crawl as it stood when this was made."""
 
-    def __init__(self, db: sqlite3.Connection, config: Config) -> None:
+    def __init__(self, db: sqlite3.Connection, source: Source) -> None:
         self._db = db
-        self._config = config
+        self._config = config = source.config
         # The snapshot ends here: held through a slow reader, it would make a live run's log grow without end.
         db.execute("BEGIN")
         # Given no secrets, it leaves them masked.
         self._ledger = Ledger(db, config.tasks, {})
+        self._masker = Masker(source.url_secrets, self._ledger.meta["salt"])
         for statement in _COPY_NOTES:
             db.execute(statement)
         db.execute("COMMIT")
@@ -82,6 +87,7 @@ class History:
 
         A scan, because POSTs, redirect hops and refused links have fingerprints that the URL does not give.
         """
+        url = self._masker.mask_url(url)
         canonical = Fingerprinter(self._config.dedup).canonical
         wanted, as_stored = canonical(url), url[: MAX_URL_CHARS + 1]
         path, _, query = wanted.partition("?")
@@ -96,7 +102,7 @@ class History:
     def ids_ending_at(self, url: str) -> Iterator[int]:
         """URLs that failed or were skipped after a redirect to this one, which then has no row of its own."""
         query = "SELECT id FROM last_notes WHERE detail = ?1 OR substr(detail, 1, length(?1) + 2) = ?1 || ': '"
-        found = self._db.execute(query, (f"redirected to {url}",))
+        found = self._db.execute(query, (f"redirected to {self._masker.mask_url(url)}",))
         return (url_id for (url_id,) in found if self.fate_of(url_id).startswith(("failed", "skipped")))
 
     def chain(self, entry: Entry) -> list[Entry]:
@@ -114,8 +120,8 @@ class History:
             parent = self._ledger.row(row.parent)
             # Only a page that was read has links, so a redirected parent can only have led here by its redirect.
             if self._ledger.fates.by_id[parent.id] != REDIRECTED:
-                return first_asked, parent.url
-            row, first_asked = parent, parent.url
+                return first_asked, self._masker.readable(parent.url)
+            row, first_asked = parent, self._masker.readable(parent.url)
         return first_asked, None
 
     def record_counts(self, rows: list[Row]) -> dict[bytes, int]:
@@ -141,6 +147,7 @@ class History:
         fate, _, reason = self.fate_of(row.id).partition(":")
         note = self._db.execute("SELECT detail, target FROM last_notes WHERE id = ?", (row.id,)).fetchone()
         detail, target = note or (None, None)
+        row.url, detail = self._masker.readable(row.url), detail and self._masker.readable(detail)
         # A note outlives the fate that it explained when its URL is tried again.
         return Entry(row, fate, reason, (detail or "") if reason else "", target if fate == "redirected" else None)
 

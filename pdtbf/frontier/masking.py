@@ -1,6 +1,7 @@
 """Keeps the config's secrets out of stored requests: a marker is stored, and today's value is sent."""
 
 import json
+import re
 from urllib.parse import quote_plus
 
 import msgspec
@@ -12,6 +13,7 @@ from pdtbf.request import Options
 class Masker:
     def __init__(self, secrets: dict[str, str], salt: str) -> None:
         """A site cannot know `salt`, so crawled text can never pose as a marker and be sent as a secret."""
+        self._marker = re.compile(rf"<{salt}:([^<>]+):\d>")
         markers: dict[bytes, bytes] = {}
         self._back: list[tuple[bytes, bytes]] = []
         for name, value in sorted(secrets.items(), key=lambda pair: -len(pair[1])):
@@ -31,6 +33,10 @@ class Masker:
 
     def unmask_url(self, url: str) -> str:
         return _replace(url.encode(), self._back).decode() if "<" in url else url
+
+    def readable(self, stored: str) -> str:
+        """With each marker as `${NAME}`."""
+        return self._marker.sub(r"${\1}", stored)
 
     def mask_text(self, text: str) -> str:
         return _replace(text.encode("utf-8", "replace"), self._forth).decode()

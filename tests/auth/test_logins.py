@@ -131,5 +131,7 @@ def test_a_key_in_a_url_is_sent_but_not_stored_or_shown(project, serve):
     assert sorted(record["_url"] for record in project.records()) == [
         site.url(f"/tea-cups/{name}?key=${{API_KEY}}") for name in ("", "b")
     ]
+    said += project.output("why", site.url(f"/tea-cups/dead{key}"))
+    assert said.count("dead?key=${API_KEY}") == 2 and "never met" not in said
     project.run("--recrawl")
     assert b"s3cret" not in said.encode() + (project.folder / ".pdtbf/config/crawl.db").read_bytes()
