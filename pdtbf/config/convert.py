@@ -8,14 +8,14 @@ from typing import Any
 from msgspec import inspect as types
 
 from pdtbf.config.redact import is_credential, redact_uri
-from pdtbf.config.schema import Config, FieldRule, Follow, Rule, Storage
+from pdtbf.config.schema import Config, FieldRule, Follow, Render, Rule, Storage
 from pdtbf.config.source import Origins, format_key
 from pdtbf.config.suggest import suggest
 from pdtbf.config.tree import MAX_DEPTH, Node
 from pdtbf.errors import ConfigError, KeyPath
 
 KEY_ALIASES: dict[type, dict[str, str]] = {Rule: {"parttern": "pattern"}}
-_VALUE_ALIASES: dict[tuple[type, str], dict[str, str]] = {
+VALUE_ALIASES: dict[tuple[type, str], dict[str, str]] = {
     (Storage, "handler"): {"matser": "master", "handler": "crawler"}
 }
 # Where `div #main` is more likely a selector than a value and a comment.
@@ -25,6 +25,7 @@ _SELECTORS = {
     (FieldRule, "select"),
     (FieldRule, "remove"),
     (Follow, "css"),
+    (Render, "wait_for"),
 }
 _HOLDS_SECRETS = frozenset({"headers", "form", "fields", "proxies", "uri"})
 
@@ -158,7 +159,7 @@ class _Converter:
         for option in options:
             if isinstance(option, types.LiteralType):
                 choices = {str(choice): choice for choice in option.values}
-                word = _VALUE_ALIASES.get(setting, {}).get(word.lower(), word.lower())
+                word = VALUE_ALIASES.get(setting, {}).get(word.lower(), word.lower())
                 if word not in choices:
                     raise ConfigError(f"unknown value {found}; {suggest(word, choices)}", key)
                 return choices[word]

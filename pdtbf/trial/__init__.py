@@ -1,0 +1,1 @@
+"""`pdtbf try`: one page through a task's rules, with nothing stored."""
