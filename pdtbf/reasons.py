@@ -37,6 +37,8 @@ class Reason(StrEnum):
     TOO_MANY_REDIRECTS = "too_many_redirects"
     BAD_REDIRECT = "bad_redirect"
     ROBOTS_UNREACHABLE = "robots_txt_unreachable"
+    RENDER_TIMEOUT = "render_timeout"
+    RENDER_FAILED = "render_failed"
     RULE_ERROR = "rule_error"
     RULE_TIMEOUT = "rule_timeout"
     CRASHED_WORKER = "crashed_worker"

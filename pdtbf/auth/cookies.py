@@ -1,6 +1,6 @@
 """Cookies by RFC 6265bis. No I/O and no clock: callers pass `now`, in Unix seconds.
 
-SameSite and HttpOnly are ignored: every request of a crawl is a top-level one, and no script runs.
+SameSite and HttpOnly are ignored: a crawl's requests are top-level ones, and only `render` runs scripts.
 """
 
 import re

@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from pdtbf import fetch
+from pdtbf.archive import check_archive
 from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config import Source
 from pdtbf.config.schema import DEFAULT_PORT, Config
@@ -27,6 +28,7 @@ from pdtbf.postbox import Postbox
 from pdtbf.protocol.access import Access
 from pdtbf.protocol.client import MasterAddress
 from pdtbf.protocol.settings import settings_of
+from pdtbf.render.needs import check_browser, check_selectors
 from pdtbf.store.routes import preload_sinks
 from pdtbf.supervisor import Supervisor
 from pdtbf.worker import Kit, WorkerPlan, run_worker
@@ -39,18 +41,27 @@ def compile_config(source: Source, run_token: str = "") -> tuple[Rules, Access, 
     try:
         fetch.preload(config.fetch)
         _check_auth(source)
+        check_selectors(config)
         check_backend(config.dedup)
+        check_archive(config.fetch)
         return Rules(config, source.folder), Access(config, run_token), _server_tls(config)
     except ConfigError as error:
         raise source.explain(error) from error
 
 
 def launch_crawl(
-    source: Source, intent: Intent, procs: int, fleet: Callable[[MasterAddress, bool], None] | None = None
+    source: Source,
+    intent: Intent,
+    procs: int,
+    fleet: Callable[[MasterAddress, bool], None] | None = None,
+    *,
+    open_dashboard: Callable[[], socket.socket] | None = None,
 ) -> int:
     """The master and `procs` workers. `fleet` runs in a child, given where the master is and whether it has TLS."""
     config, run_token = source.config, secrets.token_hex(16)
     rules, access, tls = compile_config(source, run_token)
+    if procs:
+        check_browser(config)
     keep_secret(source.url_secrets)
     preload_sinks(config)
     _raise_file_limit()
@@ -61,6 +72,7 @@ def launch_crawl(
     helpers: list[Callable[[], None]] = []
     if config.serve_practice_shop:
         helpers.append(_practice_shop(config.serve_practice_shop))
+    dashboard_listener = open_dashboard() if open_dashboard else None
     host, port = (private_listener or listener).getsockname()[:2]
     address = MasterAddress({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), port, run_token)
     if fleet is not None:
@@ -76,11 +88,12 @@ def launch_crawl(
         tls=tls,
         private_listener=private_listener,
         intent=intent,
+        dashboard_listener=dashboard_listener,
         procs=procs,
     )
     kit = Kit(settings_of(source, rules), config, rules)
     plan = WorkerPlan(master=address, kit=kit, seen=for_workers(seen), patience_s=float("inf"))
-    private = [lock, *(each.fileno() for each in (listener, private_listener) if each)]
+    private = [lock, *(each.fileno() for each in (listener, private_listener, dashboard_listener) if each)]
     return Supervisor(private).run(
         master=partial(run_master, master),
         worker=lambda number, postbox: run_worker(plan, postbox),

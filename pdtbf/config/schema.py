@@ -32,6 +32,8 @@ class Fetch(Section, frozen=True, kw_only=True):
     proxies: tuple[str, ...] = ()
     allow_private: bool = False
     cache: bool = False
+    # A folder.
+    warc: Annotated[str, Meta(min_length=1)] | None = None
 
 
 class HostLimits(Section, frozen=True, kw_only=True):
@@ -85,7 +87,7 @@ class FieldRule(Section, frozen=True, kw_only=True):
 
 
 class Rule(Section, frozen=True, kw_only=True):
-    type: Literal["xpath", "css", "regular", "json", "module"]
+    type: Literal["xpath", "css", "regular", "json", "structured", "module"]
     priority: int = 100
     pattern: str | None = None
     content: dict[str, str | int | FieldRule] | None = None
@@ -143,6 +145,13 @@ class UrlFile(Section, frozen=True, kw_only=True):
     carry: tuple[str, ...] = ()
 
 
+class Render(Section, frozen=True, kw_only=True):
+    """The long form of `render`."""
+
+    wait_for: str | None = None
+    hosts: tuple[str, ...] = ()
+
+
 class Task(Section, frozen=True, kw_only=True):
     task_id: str
     task_name: str | None = None
@@ -150,6 +159,7 @@ class Task(Section, frozen=True, kw_only=True):
     sitemaps: tuple[str, ...] = ()
     start_urls_file: str | UrlFile | None = None
     encoding: str | None = None
+    render: bool | Render = False
     parse: tuple[Rule, ...] = ()
     follow: tuple[Follow, ...] = ()
     paginate: Paginate | None = None

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
+from typing import TYPE_CHECKING
 
 from pdtbf.auth.cookies import Cookie, Jar
 from pdtbf.auth.matches import Challenges, Expiry
@@ -19,6 +20,9 @@ from pdtbf.protocol.work import Lease, Outcome, Pushback, Release, RobotsResult
 from pdtbf.reactor import Reactor
 from pdtbf.scope import ChosenHosts, UrlFilter, named_hosts
 from pdtbf.urls import host_of
+
+if TYPE_CHECKING:
+    from pdtbf.render.renderer import Renderer
 
 MAX_SLOTS = 1024
 # Fetched pages that may wait to be parsed. Beyond this, no new request starts.
@@ -47,6 +51,8 @@ class LeaseRuns:
         self._challenges = Challenges(config)
         self._expiry = Expiry(config) if config.login else None
         self._wants_type = wants_type
+        self._rendered = {task.task_id for task in config.tasks if task.render}
+        self._renderer: Renderer | None = None
         self._own_jar = None if shares_cookies else Jar()
         # A slot may keep a second connection open, to the host that it served before.
         self.max_slots = max(8, min(MAX_SLOTS, resource.getrlimit(resource.RLIMIT_NOFILE)[0] // 4))
@@ -63,7 +69,19 @@ class LeaseRuns:
 
     @property
     def is_backlogged(self) -> bool:
-        return len(self.fetched) >= _MAX_BACKLOG or self.fetched_bytes >= _MAX_BACKLOG_BYTES
+        return (
+            len(self.fetched) >= _MAX_BACKLOG
+            or self.fetched_bytes >= _MAX_BACKLOG_BYTES
+            or (self._renderer is not None and self._renderer.is_backlogged)
+        )
+
+    @property
+    def renderer(self) -> "Renderer":
+        if self._renderer is None:
+            from pdtbf.render.renderer import Renderer
+
+            self._renderer = Renderer(self.config, self.engine, self.reactor, lambda: monotonic() <= self.valid_until)
+        return self._renderer
 
     def begin(self, lease: Lease) -> None:
         host, fetch = host_of(lease.origin), self.config.fetch
@@ -84,7 +102,7 @@ class LeaseRuns:
             retry_statuses=fetch.retry_statuses,
             wants_type=partial(self._wants_type, lease.task),
         )
-        run = _Run(self, lease, site)
+        run = (_RenderedRun if lease.task in self._rendered else _Run)(self, lease, site)
         self.runs.add(run)
         self.slots += lease.slots
         run.begin()
@@ -114,6 +132,8 @@ class LeaseRuns:
     def close(self) -> None:
         self.engine.abort_all()
         self.engine.close()
+        if self._renderer is not None:
+            self._renderer.close()
 
 
 class _Run:
@@ -213,3 +233,20 @@ class _Run:
         owner.runs.remove(self)
         owner.slots -= lease.slots
         owner.released.append(release)
+
+
+class _RenderedRun(_Run):
+    """A page keeps its slot while it is drawn, and makes its own requests in it."""
+
+    def begin(self) -> None:
+        for item in self._waiting:
+            # The page may be unchanged while the data that it loads is not.
+            item.etag = item.modified = None
+        super().begin()
+
+    def _on_step(self, visit: Visit, is_over: bool) -> None:
+        go_on = partial(super()._on_step, visit, is_over)
+        if is_over and visit.page is None and not visit.options.sitemap:
+            self._owner.renderer.render(visit, self._lease.delay_s, go_on)
+        else:
+            go_on()

@@ -123,6 +123,21 @@ class Visit:
         self.page = Page(self.item.id, Outcome.HOP, final=final)
         return self.page
 
+    def fails_with_part(self, url: str, reply: Reply, target: str | None, *, is_passing: bool, is_data: bool) -> bool:
+        """Judges the reply to a request that the page made of its own host while it was drawn."""
+        site = self.site
+        if reply.fault is None and site.challenges.matches(url, reply if is_data else _head_of(reply), target):
+            self.pushback = Pushback.CHALLENGE
+            page = self.refuse(Outcome.RETRY, Reason.CHALLENGE, "the site sent a challenge page instead")
+        elif is_data and site.expiry is not None and site.expiry.matches(url, reply, target):
+            page = self.refuse(Outcome.EXPIRED, Reason.LOGIN_FAILED, "it asks for a login even after several new ones")
+        elif is_passing or reply.status in _PUSHBACKS:
+            page = self._fail(reply)
+        else:
+            return False
+        page.detail += f" (on its request for {url.partition('?')[0][:200]})"
+        return True
+
     def _is_conditional(self) -> bool:
         return bool(self.item.etag or self.item.modified) and not self.options.hops
 
@@ -179,15 +194,19 @@ class Visit:
             if reason is not None:
                 self.refuse(Outcome.SKIPPED, reason, "")
 
-    def _fail(self, reply: Reply) -> None:
+    def _fail(self, reply: Reply) -> Page:
         self.pushback = _PUSHBACKS.get(reply.fault or reply.status, Pushback.NONE)
         if reply.fault is not None:
             outcome = Outcome.RETRY if reply.fault in TRANSIENT else Outcome.FAILED
-            self.refuse(Outcome.SKIPPED if reply.fault in _SKIPS else outcome, reply.fault, reply.detail)
-            return
+            return self.refuse(Outcome.SKIPPED if reply.fault in _SKIPS else outcome, reply.fault, reply.detail)
         retry = reply.status in self.site.retry_statuses
         if (retry or self.pushback) and "retry-after" in reply.headers:
             self.retry_after_s = retry_after_s(reply.headers, time.time())
             self.pushback = self.pushback or Pushback.STRUGGLING
         outcome = Outcome.RETRY if retry else Outcome.FAILED
-        self.refuse(outcome, f"http_{reply.status}", f"the site answered with status {reply.status}")
+        return self.refuse(outcome, f"http_{reply.status}", f"the site answered with status {reply.status}")
+
+
+def _head_of(reply: Reply) -> Reply:
+    """A script may well hold the words by which a challenge page is known."""
+    return Reply(reply.status, reply.headers)

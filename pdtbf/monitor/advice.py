@@ -77,6 +77,14 @@ ADVICE = {
         "The site answered with a challenge page instead",
         "Pass the challenge in a browser and import its cookies, or crawl more slowly",
     ),
+    "render_timeout": Advice(
+        "In the browser, `wait_for` never matched or the page never came to rest",
+        "Check or set `render.wait_for`, allow the request that the detail names, or raise `fetch.timeout_s`",
+    ),
+    "render_failed": Advice(
+        "The browser crashed on it, or it made more than 300 requests",
+        "Check the machine's free memory, or set `render.wait_for` to take the page sooner",
+    ),
     "rule_error": Advice("A rule raised an error on the page", "Mend the rule that the detail names"),
     "rule_timeout": Advice("Its rules ran for over a third of `lease_s`", "Simplify the rules, or raise `lease_s`"),
     "crashed_worker": Advice(

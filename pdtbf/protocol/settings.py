@@ -14,6 +14,7 @@ from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.parse import Rules
 from pdtbf.parse.module_files import find_module
 from pdtbf.protocol.messages import Settings
+from pdtbf.render.needs import check_browser
 from pdtbf.store.routes import check_sinks, stored_by_workers
 
 _FOR_THE_MASTER = ("master_host", "master_port", "token", "allow_clients", "master_tls", "state_dir")
@@ -93,6 +94,7 @@ def adopt_settings(settings: Settings, folder: Path, mongo_uri: str | None) -> t
         _check_module(name, digest, folder)
     try:
         fetch.preload(config.fetch)
+        check_browser(config)
         if mongo_uri is not None:
             check_sinks(stored_by_workers(config))
         return config, Rules(config, folder)

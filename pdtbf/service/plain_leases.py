@@ -29,6 +29,11 @@ _MAX_ROBOTS_ERRANDS = 16
 
 def is_plain(task: Task, source: Source) -> bool:
     config = source.config
+    if task.render:
+        return False
+    # A plain client sends no page to archive, and does not know structured rules.
+    if config.fetch.warc or any(rule.type == "structured" for rule in task.parse):
+        return False
     if source.url_secrets or config.login or config.auth != Auth() or any(map(is_credential, config.fetch.headers)):
         return False
     return all(rule.type != "module" for rule in task.parse) and all(entry.field for entry in task.follow)
