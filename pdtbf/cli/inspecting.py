@@ -52,7 +52,7 @@ def status(config: Path, as_json: bool, overrides: tuple[str, ...]) -> None:
 
 @click.command()
 @config_argument
-@click.option("--output", "-o", default="-", metavar="FILE", help="A .jsonl or .csv file.  [default: stdout]")
+@click.option("--output", "-o", default="-", metavar="FILE", help=".jsonl, .json, .csv or .parquet.  [default: stdout]")
 @click.option("--task", metavar="ID", help="Only this task's records.")
 @set_option
 def export(config: Path, output: str, task: str | None, overrides: tuple[str, ...]) -> None:

@@ -92,6 +92,7 @@ def _fetch(fetch: Fetch, folder: Path) -> Fetch:
     return replace(
         fetch,
         ca_file=ca_file,
+        warc=fetch.warc and _absolute(fetch.warc, folder),
         user_agent=_header_value(fetch.user_agent, ("fetch", "user_agent")),
         headers=_headers(fetch.headers, ("fetch", "headers")),
     )

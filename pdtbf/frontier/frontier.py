@@ -203,7 +203,9 @@ class Frontier:
         for item, row in zip(items, rows, strict=True):
             if from_cache:
                 item.body = self._bodies.get(row)
-            # A 304 has no body for the cache.
+            # A 304 has no body for the archive or the cache.
+            elif self._config.fetch.warc:
+                continue
             elif not self._config.fetch.cache or self._bodies.has(row.url, row.options):
                 self._kept.add_validators(item)
 

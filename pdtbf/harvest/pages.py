@@ -58,7 +58,7 @@ class Harvester:
         self._tasks = {task.task_id: task for task in config.tasks}
         self._fingerprints = Fingerprinter(config.dedup)
         self._keeps_all_links = config.scope.max_depth is not None
-        self._keeps_bodies = config.fetch.cache
+        self._keeps_bodies = config.fetch.cache or config.fetch.warc is not None
         self.counts: dict[str, int] = {}
         self.filled = FilledFields(config)
 

@@ -21,6 +21,7 @@ class CompiledRule:
         self._label = f"task {task.task_id!r}, parse rule {index + 1} ({rule.module_name or rule.type})"
         self._step = compile_step(rule, key)
         self._on_markup = rule.type in ("css", "xpath")
+        self._reads_items = rule.type == "structured"
         self._itself = self._step.picker(None, True, key)
         self.module = _load_module(rule, folder, key) if rule.type == "module" else None
         self.fields: list[tuple[str, Picker, Field]] = []
@@ -28,9 +29,9 @@ class CompiledRule:
             raise ConfigError("`module_name` needs `type: module`", (*key, "module_name"))
         if rule.content is not None:
             self._compile_content(rule.content, (*key, "content"))
-        elif is_last and not self.module:
+        elif is_last and not self.module and not self._reads_items:
             self.fields.append(("value", self._itself, Field(FieldRule(), rule, key)))
-        self.emits = bool(self.fields or self.module)
+        self.emits = bool(self.fields or self.module or is_last)
 
     def _compile_content(self, content: dict[str, str | int | FieldRule], key: KeyPath) -> None:
         if not content:
@@ -51,6 +52,8 @@ class CompiledRule:
                 return self.module.run(inputs, page, outbox)
             if page.answers and self.fields and self.spec.pattern is None and inputs == [page] and self._on_markup:
                 return self._records(inputs, page, outbox)  # Only a field with no answer asks for the tree.
+            if self._reads_items:
+                inputs = _located(inputs, page)
             matches = [match for value in inputs for match in self._step.matches(value)]
             if self.module:
                 return self.module.run(matches, page, outbox)
@@ -74,6 +77,12 @@ class CompiledRule:
             else:
                 records.append(record)
         return records
+
+
+def _located(inputs: list[Any], page: Page) -> list[Any]:
+    from pdtbf.parse.structured_step import located
+
+    return [located(value, page) for value in inputs]
 
 
 def _load_module(rule: Rule, folder: Path, key: KeyPath) -> "UserModule":

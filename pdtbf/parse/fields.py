@@ -35,9 +35,9 @@ class Field:
         self._as = spec.as_
         self._all = spec.all
         self._default = spec.default
-        self._from_json = rule.type == "json"
+        self._from_json = rule.type in ("json", "structured")
         # What a selector gives as a string is already text; a string from JSON or page source may be HTML.
-        self._strings_are_markup = rule.type in ("json", "regular")
+        self._strings_are_markup = rule.type in ("json", "structured", "regular")
         self._keeps_json = (self._from_json and not self._regex and not self._remove) or bool(self._json)
         # In code, line ends matter to a regex, and spaces inside strings to JSON.
         self.verbatim = bool(

@@ -12,6 +12,9 @@ def check_field_names(config: Config) -> None:
     # A module can make any field, and carry it to any task.
     if any(rule.type == "module" for task in config.tasks for rule in task.parse):
         return
+    # So can a structured rule whose items are its records.
+    if any(rule.type == "structured" and rule.content is None for task in config.tasks for rule in task.parse):
+        return
     carried = _carried_fields(config)
     for index, task in enumerate(config.tasks):
         if not task.parse:  # Its records can only come from outside clients, with any fields.

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 from pdtbf.config.schema import Rule
 from pdtbf.errors import ConfigError, KeyPath
+from pdtbf.extras import require
 from pdtbf.parse.json_values import compile_query
 from pdtbf.parse.page import json_of, markup_of, source_of
 from pdtbf.parse.selectors import compile_regex, compile_selector, matched_text
@@ -26,7 +27,12 @@ def compile_step(rule: Rule, key: KeyPath) -> Step:
     if rule.type == "regular":
         return _RegexStep(rule.pattern, key)
     if rule.type == "json":
-        return _JsonStep(rule.pattern, key)
+        return JsonStep(rule.pattern, key)
+    if rule.type == "structured":
+        require("extruct", "structured", "A rule of type structured")
+        from pdtbf.parse.structured_step import StructuredStep
+
+        return StructuredStep(rule.pattern, key)
     return _MarkupStep("css" if rule.type == "css" else "xpath", rule.pattern, key)
 
 
@@ -85,7 +91,7 @@ class _RegexStep:
         return lambda match: [] if match[group] is None else [match[group]]
 
 
-class _JsonStep:
+class JsonStep:
     def __init__(self, pattern: str | None, key: KeyPath) -> None:
         self._pattern = None if pattern is None else compile_query(pattern, key)
 

@@ -5,7 +5,6 @@ import io
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -13,7 +12,8 @@ from typing import Any, BinaryIO
 import msgspec
 
 from pdtbf.errors import PdtbfError, UsageError
-from pdtbf.store.records import META_FIELDS
+from pdtbf.extras import require
+from pdtbf.store.spool import spool_beside
 
 Records = Callable[[], Iterator[dict[str, Any]]]
 
@@ -23,16 +23,24 @@ _FORMULA = re.compile(r"[\t\r]|[\s\0]*[=+\-@＝＋－＠]")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?")
 
 
-def export(records: Records, output: str) -> int:
-    """Returns how many records were written. A file appears whole or not at all."""
-    if output == "-":
-        return _to_stdout(records)
-    write = _FORMATS.get(Path(output).suffix.lower())
-    if write is None:
+def check_format(output: str) -> None:
+    """Raises UsageError unless this installation can write the format that the name asks for."""
+    suffix = Path(output).suffix.lower()
+    if output != "-" and suffix not in _FORMATS:
         raise UsageError(
             f"cannot tell the format of {output!r}; end its name with {', '.join(_FORMATS)}, "
             "or use - for JSON Lines on stdout"
         )
+    if suffix == ".parquet":
+        require("pyarrow", "parquet", "Export to Parquet")
+
+
+def export(records: Records, output: str) -> int:
+    """Returns how many records were written. A file appears whole or not at all."""
+    if output == "-":
+        return _to_stdout(records)
+    check_format(output)
+    write = _FORMATS[Path(output).suffix.lower()]
     path = Path(os.path.realpath(os.path.expanduser(output)))
     if os.path.isdir(path):
         raise UsageError(f"cannot write {output}: it is a folder; name a file")
@@ -80,27 +88,35 @@ def _write_json_lines(records: Records, file: BinaryIO) -> int:
     return count
 
 
-def _write_csv(records: Records, file: BinaryIO) -> int:
-    # The header needs every record seen first. Reading the sink twice would not do: a running crawl could
-    # add a column in between.
-    names: dict[str, None] = {}
+def _write_json(records: Records, file: BinaryIO) -> int:
     count = 0
-    with tempfile.TemporaryFile(dir=Path(file.name).parent) as spool:
+    file.write(b"[")
+    for record in records():
+        file.write((b",\n" if count else b"\n") + _encode(record))
+        count += 1
+    file.write(b"\n]\n")
+    return count
+
+
+def _write_parquet(records: Records, file: BinaryIO) -> int:
+    from pdtbf.store.parquet import write_parquet
+
+    return write_parquet(records(), file)
+
+
+def _write_csv(records: Records, file: BinaryIO) -> int:
+    with spool_beside(file) as spool:
         for record in records():
-            names.update(dict.fromkeys(record))
-            spool.write(_encode(record) + b"\n")
-            count += 1
-        columns = [name for name in names if name not in META_FIELDS]
-        columns += [name for name in META_FIELDS if name in names]
-        spool.seek(0)
+            spool.add(record)
+        columns = spool.columns
         # Without the BOM, Excel reads the file in the system's legacy charset.
         with io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
             rows = csv.writer(text)
             if columns:
                 rows.writerow(map(_cell, columns))
-            for record in map(msgspec.json.decode, spool):
+            for record in map(msgspec.json.decode, spool.lines()):
                 rows.writerow([_cell(record.get(name)) for name in columns])
-    return count
+        return spool.count
 
 
 def _cell(value: object) -> str:
@@ -109,4 +125,10 @@ def _cell(value: object) -> str:
     return "" if value is None else _encode(value).decode()
 
 
-_FORMATS = {".jsonl": _write_json_lines, ".ndjson": _write_json_lines, ".csv": _write_csv}
+_FORMATS = {
+    ".jsonl": _write_json_lines,
+    ".ndjson": _write_json_lines,
+    ".json": _write_json,
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+}
