@@ -10,6 +10,7 @@ import traceback
 from collections.abc import Callable, Sequence
 
 from pdtbf.errors import PdtbfError
+from pdtbf.monitor.console import say
 from pdtbf.postbox import Postbox
 
 WATCHED_SIGNALS = frozenset({signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGCHLD})
@@ -42,7 +43,7 @@ def fork(
             except PdtbfError as error:
                 postbox.last_words, status = str(error), error.exit_status
             except BaseException:
-                traceback.print_exc()
+                say(traceback.format_exc().rstrip(), level="error", event="crash")
             finally:
                 # What the parent has on its stack is not ours to unwind.
                 with contextlib.suppress(OSError, ValueError):

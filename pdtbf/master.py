@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass
 from functools import partial
 from time import monotonic
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pdtbf.config import Source
 from pdtbf.dedup.seen import SeenSet
@@ -19,7 +19,7 @@ from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.opening import Intent, open_ledger
 from pdtbf.frontier.starts import start_batches, start_files_stamp
 from pdtbf.monitor.console import say
-from pdtbf.monitor.display import Display, Speedometer, duration, speed
+from pdtbf.monitor.display import Display, Speedometer, duration, log_figures, speed
 from pdtbf.monitor.progress import Progress
 from pdtbf.monitor.summary import summary_lines
 from pdtbf.monitor.tally import progress_of
@@ -32,6 +32,9 @@ from pdtbf.service.desk import Desk
 from pdtbf.service.sweep import Sweep
 from pdtbf.store.routes import check_sinks, stored_outside
 from pdtbf.tuning import tune_process
+
+if TYPE_CHECKING:
+    from pdtbf.monitor.dashboard.server import Dashboard
 
 INTERRUPTED = 130
 _TICK_S = 0.25
@@ -54,6 +57,7 @@ class MasterPlan:
     intent: Intent
     # Forked workers; 0 for a master alone.
     procs: int
+    dashboard_listener: socket.socket | None = None
 
 
 def run_master(plan: MasterPlan) -> int:
@@ -92,6 +96,7 @@ class _Master:
             plan.source, plan.rules, plan.access, frontier, self._save_progress, self._on_idle, self._fail
         )
         self._sweep = Sweep(self._ledger, self._desk.committer, self._desk.wake)
+        self._dashboard: Dashboard | None = None
 
     async def run(self) -> int:
         loop, desk = self._loop, self._desk
@@ -107,21 +112,27 @@ class _Master:
         if not was_finished:
             self._announce()
         await self._listen()
+        if not was_finished:
+            await self._open_dashboard()
         ticker = asyncio.create_task(self._tick())
         loader = asyncio.create_task(self._load_starts())
         for task in (ticker, loader):
             task.add_done_callback(self._on_task_done)
         desk.wake()
+        ending = "failed"
         try:
             await self._stopped
             loader.cancel()
             if not desk.committer.commit():
                 raise PdtbfError(f"Stopped, with the last pages unsaved: {desk.committer.trouble}.")
             ended_at = monotonic()
+            ending = "finished" if self._is_finished else "interrupted"
             if self._is_finished:
                 await self._tell_clients()
         finally:
             ticker.cancel()
+            if self._dashboard is not None:
+                await self._dashboard.close(ending)
             desk.committer.close()
         return self._report(was_finished, ended_at - self._started_at)
 
@@ -133,7 +144,7 @@ class _Master:
         fresh = "Parsing again" if meta.get("reparse") else "Crawling again" if "pass" in meta else "Crawling"
         verb = f"Resuming ({pages.done:,} pages done, {pages.queued:,} queued)" if self._is_resumed else fresh
         crew = f"with {plan.procs} worker{'s' * (plan.procs > 1)}" if plan.procs else "with the workers that join"
-        say(f"{verb} {crew}. The master listens on {address}.")
+        say(f"{verb} {crew}. The master listens on {address}.", event="start", figures={"address": address})
 
     async def _listen(self) -> None:
         plan, connect = self._plan, partial(Connection, self._desk.server)
@@ -143,6 +154,14 @@ class _Master:
         )
         if plan.private_listener is not None:
             await self._loop.create_server(connect, sock=plan.private_listener, backlog=1024)
+
+    async def _open_dashboard(self) -> None:
+        if (listener := self._plan.dashboard_listener) is not None:
+            from pdtbf.monitor.dashboard.server import Dashboard
+            from pdtbf.monitor.dashboard.view import View
+
+            self._dashboard = Dashboard(listener, View(self._plan.source, self._frontier, self._desk, self._progress))
+            await self._dashboard.open()
 
     async def _load_starts(self) -> None:
         if self._ledger.meta.get("starts_loaded"):
@@ -173,6 +192,8 @@ class _Master:
             self._warn()
             progress = self._progress()
             self._display.show(progress, now)
+            if self._dashboard is not None:
+                self._dashboard.tick(now)
             if progress != self._ledger.meta.get("progress"):
                 desk.committer.commit_soon()
 
@@ -181,11 +202,11 @@ class _Master:
         if about_seen := self._frontier.seen.warning:
             warnings.add(about_seen)
         for warning in warnings - self._warned:
-            say(warning)
+            say(warning, level="warning")
         if trouble := storage_trouble(self._desk):
             warnings.add("storage")
             if "storage" not in self._warned:
-                say(f"Holding back: {trouble}.")
+                say(f"Holding back: {trouble}.", level="warning")
         elif "storage" in self._warned:
             say("Storage is working again.")
         self._warned = warnings
@@ -241,7 +262,9 @@ class _Master:
 
     def _report(self, was_finished: bool, elapsed_s: float) -> int:
         progress = progress_of(self._ledger)
-        pace = speed((progress.pages.done - self._done_before) / elapsed_s)
+        progress.state = "finished" if self._is_finished else "stopped"
+        progress.pages_per_s = round((progress.pages.done - self._done_before) / elapsed_s, 1)
+        pace = speed(progress.pages_per_s)
         if was_finished:
             head = "This crawl is already finished. Use --recrawl to update its records, or --fresh to start again."
         elif self._is_finished:
@@ -251,8 +274,11 @@ class _Master:
         if self._is_finished and self._frontier.is_at_page_limit and progress.pages.queued:
             head += " It stopped at scope.max_pages; raise that to go on."
         problems = faults(self._config, self._ledger) if self._is_finished else []
-        say("\n".join([head, *summary_lines(progress, self._plan.source), *problems]))
-        return INTERRUPTED if not self._is_finished else 1 if problems else 0
+        status = INTERRUPTED if not self._is_finished else 1 if problems else 0
+        text = "\n".join([head, *summary_lines(progress, self._plan.source), *problems])
+        figures = log_figures(progress, elapsed_s) | {"exit_status": status}
+        say(text, level="error" if problems else "info", event="summary", figures=figures)
+        return status
 
     def _stop(self) -> None:
         if not self._stopped.done():

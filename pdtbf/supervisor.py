@@ -143,7 +143,7 @@ class Supervisor:
 
     def _on_master_exit(self, code: int) -> None:
         if self._master_postbox.last_words:
-            say(self._master_postbox.last_words)
+            say(self._master_postbox.last_words, level="error", event="error")
         if code == -signal.SIGTERM:
             code = _INTERRUPTED
         elif code not in (0, 1, 2, _INTERRUPTED):
@@ -168,7 +168,8 @@ class Supervisor:
             raise PdtbfError(f"Worker {seat.number} {_how(code)}, {_HOPELESS_DEATHS} times running. Giving up.")
         seat.spawn_at = monotonic() + min(0.05 * 2**seat.fruitless_deaths, _LONGEST_RESPAWN_S)
         if not self._stops:
-            say(f"Worker {seat.number} {_how(code)}. Its URLs go back to the queue, and another takes its place.")
+            sequel = "Its URLs go back to the queue, and another takes its place."
+            say(f"Worker {seat.number} {_how(code)}. {sequel}", level="warning")
 
     def _end_children(self) -> None:
         pids = [pid for pid in (self._master, *self._helpers, *(seat.pid for seat in self._seats)) if pid]

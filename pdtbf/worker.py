@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from time import monotonic
 
+from pdtbf.children import usable_cores
 from pdtbf.config.schema import Config
 from pdtbf.dedup.known_links import AcknowledgedCache, FilterReader, KnownLinks
 from pdtbf.dedup.shared_filter import SharedFilter
@@ -98,13 +99,15 @@ def run_worker(plan: WorkerPlan, postbox: Postbox, *, speaks: bool = False) -> N
                     "is running, that its master_host can be reached from here, and that both or neither use TLS."
                 ) from error
             if speaks and not is_down:
-                say(f"Cannot reach the master at {plan.master} ({error}). Trying for up to {plan.patience_s:g} s.")
+                sequel = f"Trying for up to {plan.patience_s:g} s."
+                say(f"Cannot reach the master at {plan.master} ({error}). {sequel}", level="warning")
             is_down = True
         time.sleep(pause_s)
         pause_s = min(2 * pause_s, _LONGEST_RECONNECT_S)
 
 
 def _registration(plan: WorkerPlan, kit: Kit | None, died_on: int | None) -> Register:
+    cores = usable_cores()
     return Register(
         client_name=f"{socket.gethostname()}:{os.getpid()}",
         protocol=PROTOCOL_VERSION,
@@ -112,6 +115,7 @@ def _registration(plan: WorkerPlan, kit: Kit | None, died_on: int | None) -> Reg
         settings_digest=kit.settings.digest if kit else None,
         own_sink=plan.kit is not None or plan.mongo_uri is not None,
         died_on=died_on,
+        core=cores[0] if len(cores) == 1 else None,
         pid=os.getpid() if plan.kit is not None else 0,
     )
 

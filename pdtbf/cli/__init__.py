@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from pdtbf import __version__
-from pdtbf.cli import crawling, failures, inspecting
+from pdtbf.cli import crawling, failures, inspecting, starting
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
 from pdtbf.tuning import tune_collector
@@ -22,7 +22,7 @@ class _Commands(click.Group):
         try:
             ctx.exit(super().invoke(ctx) or 0)
         except PdtbfError as error:
-            say(str(error))
+            say(str(error), level="error", event="error")
             ctx.exit(error.exit_status)
         except KeyboardInterrupt:
             ctx.exit(130)
@@ -31,6 +31,9 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
+        starting.crawl,
+        starting.try_page,
+        starting.init,
         crawling.run,
         crawling.master,
         crawling.worker,
@@ -40,6 +43,8 @@ class _Commands(click.Group):
         failures.why,
         failures.failed,
         failures.retry,
+        starting.schema,
+        starting.shop,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )

@@ -9,6 +9,7 @@ import heapq
 from array import array
 from collections import OrderedDict, deque
 from collections.abc import Collection, Iterable
+from itertools import islice
 
 from pdtbf.config.schema import Politeness
 from pdtbf.frontier.politeness import Throttle
@@ -108,6 +109,12 @@ class HostQueues:
     @property
     def next_wake(self) -> tuple[float, Host] | None:
         return (self._resting[0][0], self.hosts[self._resting[0][1]]) if self._resting else None
+
+    def sample_waiting(self, most: int) -> list[Host]:
+        """Up to `most` hosts from each end of the heap, the long rests being near its end, and of each ready queue."""
+        resting = self._resting[:most] + self._resting[-most:]
+        ready = [lane.host for lanes in self._ready.values() for lane in islice(lanes, most)]
+        return [self.hosts[name] for _, name in resting] + ready
 
     def push(self, origin: str, kind: str, url_id: int) -> None:
         lane = self._lanes.get((origin, kind))

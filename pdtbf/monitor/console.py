@@ -5,13 +5,25 @@ import os
 import re
 import sys
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from typing import Literal, TextIO
 
 # C0 and C1 controls but for the line break, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CLEAR_BELOW = "\r\x1b[J"
 _prompt = threading.Lock()
 _secrets: dict[str, str] = {}
+# The real stderr, once the log is JSON.
+_json_log: TextIO | None = None
+
+
+def log_as_json() -> None:
+    """From now on each line is one JSON object, in this process and those that it forks."""
+    from pdtbf.monitor.json_log import StrayText
+
+    global _json_log
+    if _json_log is None:
+        _json_log, sys.stderr = sys.stderr, StrayText(lambda text: say(text, level="warning", event="stderr"))
 
 
 def keep_secret(values: dict[str, str]) -> None:
@@ -26,12 +38,27 @@ def printable(text: str) -> str:
 
 
 def is_terminal() -> bool:
-    return os.isatty(2) and os.environ.get("TERM") != "dumb"
+    return _json_log is None and os.isatty(2) and os.environ.get("TERM") != "dumb"
 
 
-def say(text: str) -> None:
-    """A line that stays. On a terminal it takes the place of the live display, which redraws below it."""
-    write(f"{_CLEAR_BELOW if is_terminal() else ''}{printable(text)}\n")
+def say(
+    text: str,
+    *,
+    level: Literal["info", "warning", "error"] = "info",
+    event: str = "message",
+    figures: Mapping[str, object] | None = None,
+) -> None:
+    """A line that stays. On a terminal it takes the place of the live display, which redraws below it.
+
+    Only a JSON log shows the level, the event and the figures.
+    """
+    if _json_log is None:
+        write(f"{_CLEAR_BELOW if is_terminal() else ''}{printable(text)}\n")
+        return
+    from pdtbf.monitor.json_log import json_line
+
+    shown = {name: printable(value) if isinstance(value, str) else value for name, value in (figures or {}).items()}
+    _write_to(_json_log, json_line(level, event, printable(text), shown) + "\n")
 
 
 def draw(lines: list[str]) -> None:
@@ -52,7 +79,11 @@ def prompting() -> Iterator[None]:
 
 
 def write(text: str) -> None:
+    _write_to(sys.stderr, text)
+
+
+def _write_to(stream: TextIO, text: str) -> None:
     # A closed or full log must not end a crawl.
     with contextlib.suppress(OSError, ValueError):
-        sys.stderr.write(text)
-        sys.stderr.flush()
+        stream.write(text)
+        stream.flush()

@@ -3,6 +3,8 @@
 import os
 from collections import deque
 
+import msgspec
+
 from pdtbf.monitor import console
 from pdtbf.monitor.progress import Progress
 
@@ -21,6 +23,13 @@ def duration(seconds: float) -> str:
 
 def speed(pages_per_s: float) -> str:
     return f"{pages_per_s:,.0f} pages/s" if pages_per_s >= 10 else f"{pages_per_s:.1f} pages/s"
+
+
+def log_figures(progress: Progress, elapsed_s: float) -> dict[str, object]:
+    """The keys of `pdtbf status --json`, and the run's time."""
+    figures: dict[str, object] = msgspec.to_builtins(progress)
+    del figures["pid"]
+    return figures | {"elapsed_s": round(elapsed_s, 3)}
 
 
 class Speedometer:
@@ -55,7 +64,8 @@ class Display:
             console.draw([head, figures, self._paint("2", waiting)])
         elif now >= self._next_line_at:
             self._next_line_at = now + _LINE_EVERY_S
-            console.say(f"[{elapsed}] {speed(progress.pages_per_s)}, {figures}. {waiting}.")
+            line = f"[{elapsed}] {speed(progress.pages_per_s)}, {figures}. {waiting}."
+            console.say(line, event="progress", figures=log_figures(progress, now - self._started_at))
 
     def _paint(self, code: str, text: str) -> str:
         return f"\x1b[{code}m{text}\x1b[0m" if self._has_colour else text

@@ -57,6 +57,8 @@ class Register(Request, tag="register", kw_only=True):
     # The item that this worker's predecessor was parsing when it died.
     died_on: Count | None = None
     pid: Count = 0
+    # The one core that it may run on, if it is pinned.
+    core: Count | None = None
 
 
 class Heartbeat(Request, tag="heartbeat", kw_only=True):

@@ -4,8 +4,9 @@ import asyncio
 from collections.abc import Callable
 from functools import partial
 from time import monotonic
+from typing import TYPE_CHECKING
 
-from pdtbf.config.schema import Config
+from pdtbf.config import Source
 from pdtbf.frontier.fates import QUEUED
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.frontier.ledger import CommitFailed, Row
@@ -13,6 +14,9 @@ from pdtbf.monitor.console import say
 from pdtbf.protocol.work import Outcome, Page
 from pdtbf.store.routes import open_writer, stored_by_workers, stored_outside
 from pdtbf.store.sink import PageRecords, Refusal
+
+if TYPE_CHECKING:
+    from pdtbf.archive.writer import Archive
 
 _COMMIT_S = 0.05
 _COMMIT_ROWS = 20_000
@@ -26,16 +30,26 @@ Claimed = list[tuple[Row, Page]]
 Acknowledge = Callable[[list[int] | None], None]
 
 
+def _open_archive(source: Source) -> "Archive | None":
+    if source.config.fetch.warc is None:
+        return None
+    from pdtbf.archive.writer import Archive
+
+    return Archive(source, source.config.fetch.warc)
+
+
 class Committer:
     def __init__(
         self,
-        config: Config,
+        source: Source,
         frontier: Frontier,
         call_soon: Callable[[Callable[[], None]], object],
         before_commit: Callable[[], None],
         on_change: Callable[[], None],
     ) -> None:
         """`call_soon` may be used from any thread."""
+        config = source.config
+        self._archive = _open_archive(source)
         self._frontier = frontier
         self._call_soon = call_soon
         self._before_commit = before_commit
@@ -47,6 +61,8 @@ class Committer:
         self._timer: asyncio.TimerHandle | None = None
         self._disk_trouble: str | None = None
         self._refused_ids: set[str] = set()
+        # Sees each batch of pages as it is finished, whichever sink has their records.
+        self.watcher: Callable[[Claimed], None] | None = None
 
     @property
     def trouble(self) -> str | None:
@@ -97,7 +113,8 @@ class Committer:
             counts["refused_by_database"] += 1
             self._refused_ids.add(record_id)
             if counts["refused_by_database"] <= _MAX_REFUSALS_SHOWN:
-                say(f"The database refused record {record_id}; the rest of its batch is stored: {message}")
+                refusal = f"The database refused record {record_id}; the rest of its batch is stored: {message}"
+                say(refusal, level="warning")
 
     def commit_soon(self, delay_s: float = _COMMIT_S) -> None:
         if self._timer is not None and delay_s == 0 and not self._disk_trouble:
@@ -112,19 +129,14 @@ class Committer:
             self._timer = None
         self._before_commit()
         waiting, self._waiting = self._waiting, []
-        try:
-            self._frontier.commit()
-        except CommitFailed as error:
-            self._disk_trouble = (
-                f"the state database cannot be written ({error}); make room on its disk, and the crawl goes on"
-            )
+        self._disk_trouble = self._write()
+        if self._disk_trouble:
             self._waiting = [each for each in waiting if not each[2]]
             for acknowledge, _, is_urgent in waiting:
                 if is_urgent:
                     acknowledge(None)
             self.commit_soon(_RETRY_S)
             return False
-        self._disk_trouble = None
         for acknowledge, ignored, _ in waiting:
             acknowledge(ignored)
         self._on_change()
@@ -133,6 +145,18 @@ class Committer:
     def close(self) -> None:
         if self._writer is not None:
             self._writer.close(0)
+        if self._archive is not None:
+            self._archive.close()
+
+    def _write(self) -> str | None:
+        """Returns what is wrong, if nothing was committed."""
+        if self._archive is not None and (trouble := self._archive.flush()):
+            return trouble
+        try:
+            self._frontier.commit()
+        except CommitFailed as error:
+            return f"the state database cannot be written ({error}); make room on its disk, and the crawl goes on"
+        return None
 
     def _for_the_sink(self, claimed: Claimed, own_sink: bool) -> list[PageRecords]:
         ours = self._unless_own_sink if own_sink else self._outside
@@ -156,6 +180,12 @@ class Committer:
                 self.note_refused(self._writer.take_refused())
             if self._refused_ids:
                 self._drop_refused(claimed)
+            if self.watcher is not None:
+                self.watcher(claimed)
+            if self._archive is not None:
+                for row, page in claimed:
+                    if frontier.ledger.fates.by_id[row.id] == QUEUED:
+                        self._archive.add(row, page)
             self._waiting.append((acknowledge, frontier.finish(claimed, monotonic()), is_urgent))
             self.commit_soon(0 if is_urgent or frontier.ledger.pending >= _COMMIT_ROWS else _COMMIT_S)
         else:

@@ -60,7 +60,7 @@ class Desk:
         call_soon = self._loop.call_soon_threadsafe
         self.server = Server(self, config.lease_s)
         self.roster = Roster(frontier, config.lease_s)
-        self.committer = Committer(config, frontier, call_soon, before_commit, self.wake)
+        self.committer = Committer(source, frontier, call_soon, before_commit, self.wake)
         self.sessions = Sessions(source, frontier, self.roster, call_soon, self.wake)
         self._dispatch = Dispatch(frontier, self.roster.workers)
         self._plain_leases = PlainLeases(source, frontier, call_soon, self.wake)
@@ -86,7 +86,7 @@ class Desk:
 
     def tick(self, now: float) -> None:
         for client in self.roster.silent(now):
-            say(f"Client {client.name} fell silent; its URLs go back to the queue.")
+            say(f"Client {client.name} fell silent; its URLs go back to the queue.", level="warning")
             if client.pid and stored_by_workers(self._config):
                 # Frozen in the middle of a write, it would finish that write over whoever does its pages next.
                 with contextlib.suppress(ProcessLookupError):
@@ -111,6 +111,14 @@ class Desk:
     def excuse_pause(self, seconds: float) -> None:
         self.roster.excuse_pause(seconds)
         self.server.excuse_pause(seconds)
+
+    def set_paused(self, is_paused: bool) -> None:
+        """Workers finish the requests in flight and give the rest of their leases back."""
+        self.is_paused = is_paused
+        for worker in self.roster.workers if is_paused else ():
+            assert worker.connection is not None
+            worker.connection.send(Reply(server_status=self.status, recalled=list(worker.grants)))
+        self.wake()
 
     def drain(self) -> None:
         self.is_draining = True
@@ -168,6 +176,7 @@ class Desk:
             connection=connection if is_worker else None,
             own_sink=request.own_sink,
             heard_at=monotonic(),
+            core=request.core,
             pid=request.pid if standing == Standing.FORKED else 0,
         )
         connection.client = client
@@ -286,7 +295,7 @@ class Desk:
             if frontier.ledger.fates.counts[QUEUED] and not frontier.is_at_page_limit:
                 self.sessions.tend()
         while frontier.notices:
-            say(frontier.notices.popleft())
+            say(frontier.notices.popleft(), level="warning")
         # Plain clients first: our workers are always waiting, and would leave them nothing.
         self._plain_leases.hand_out(status, now, is_open=is_open)
         if is_open:

@@ -25,6 +25,7 @@ class Client(Holder):
     heard_at: float
     # Of a forked worker; otherwise 0.
     pid: int
+    core: int | None = None
     trouble: str | None = None
     pages: int = 0
     has_heard_the_end: bool = False

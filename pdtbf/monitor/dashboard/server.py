@@ -1,0 +1,143 @@
+"""Serves the page, its stream of snapshots, the metrics, and pause and resume, on the master's loop."""
+
+import asyncio
+import contextlib
+import socket
+from http import HTTPStatus
+from importlib.resources import files
+from time import monotonic
+
+import msgspec
+
+from pdtbf.monitor.console import say
+from pdtbf.monitor.dashboard.guard import check_caller
+from pdtbf.monitor.dashboard.http import MAX_HEAD_BYTES, Rejection, Request, parse_request, reply, reply_head
+from pdtbf.monitor.dashboard.metrics import exposition
+from pdtbf.monitor.dashboard.view import View
+
+REQUEST_S = 5.0
+MAX_CONNECTIONS = 64
+_MAX_VIEWERS = 16
+_SNAPSHOT_EVERY_S = 0.9
+_FAREWELL_S = 0.5
+# A viewer that has stopped reading is dropped when this much waits for it.
+_MAX_UNSENT_BYTES = 2**20
+_FILES = {
+    "/": ("index.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+    "/chart.js": ("chart.js", "text/javascript"),
+    "/icon.svg": ("icon.svg", "image/svg+xml"),
+}
+
+
+class Dashboard:
+    def __init__(self, listener: socket.socket, view: View) -> None:
+        self._listener = listener
+        self._view = view
+        folder = files(__package__) / "static"
+        self._files = {path: (kind, (folder / name).read_bytes()) for path, (name, kind) in _FILES.items()}
+        self._connections: dict[asyncio.StreamWriter, asyncio.Task[None]] = {}
+        self._viewers: set[asyncio.StreamWriter] = set()
+        self._sent_at = 0.0
+
+    async def open(self) -> None:
+        self._server = await asyncio.start_server(self._accept, sock=self._listener, limit=MAX_HEAD_BYTES)
+        host, port = self._listener.getsockname()
+        url = f"http://{host}:{port}/"
+        say(f"The dashboard is at {url}", event="dashboard", figures={"url": url})
+
+    def tick(self, now: float) -> None:
+        self._view.tick(now)
+        if now - self._sent_at >= _SNAPSHOT_EVERY_S:
+            self._broadcast()
+
+    async def close(self, ending: str) -> None:
+        """Open pages are told how the run ended, since there will be nobody to ask."""
+        self._server.close()
+        self._view.ending = ending
+        self._broadcast()
+        for writer in self._connections:
+            writer.close()
+        if self._connections:
+            await asyncio.wait(self._connections.values(), timeout=_FAREWELL_S)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        if len(self._connections) >= MAX_CONNECTIONS:
+            writer.transport.abort()
+        else:
+            self._connections[writer] = asyncio.create_task(self._serve(reader, writer))
+
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            # A timeout is an OSError too.
+            with contextlib.suppress(OSError, asyncio.IncompleteReadError):
+                async with asyncio.timeout(REQUEST_S):
+                    await self._answer(reader, writer)
+                if writer in self._viewers:
+                    await reader.read(1)
+                async with asyncio.timeout(REQUEST_S):
+                    self._viewers.discard(writer)
+                    writer.close()
+                    await writer.wait_closed()
+        except Exception as error:
+            _report(error)
+        finally:
+            self._viewers.discard(writer)
+            del self._connections[writer]
+            writer.transport.abort()
+
+    async def _answer(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            try:
+                request = parse_request(await reader.readuntil(b"\r\n\r\n"))
+            except asyncio.LimitOverrunError:
+                why = "The headers are too long. Clear this browser's cookies for this host."
+                raise Rejection(HTTPStatus.REQUEST_HEADER_FIELDS_TOO_LARGE, why) from None
+            check_caller(request)
+            writer.write(self._route(request, writer))
+        except Rejection as rejection:
+            writer.write(reply(rejection.status, "text/plain", f"{rejection}\n".encode()))
+
+    def _route(self, request: Request, writer: asyncio.StreamWriter) -> bytes:
+        match request.method, request.path:
+            case "GET", path if path in self._files:
+                return reply(HTTPStatus.OK, *self._files[path])
+            case "GET", "/metrics":
+                return reply(HTTPStatus.OK, "text/plain; version=0.0.4", exposition(self._view.snapshot()).encode())
+            case "GET", "/events":
+                if len(self._viewers) >= _MAX_VIEWERS:
+                    raise Rejection(HTTPStatus.SERVICE_UNAVAILABLE, "Too many dashboards are open. Close one.")
+                self._viewers.add(writer)
+                return reply_head(HTTPStatus.OK, "text/event-stream", None) + self._event()
+            case "POST", "/pause" | "/resume":
+                self._view.set_paused(request.path == "/pause")
+                self._broadcast()
+                return reply(HTTPStatus.OK, "text/plain", f"{self._view.state}\n".encode())
+        raise Rejection(HTTPStatus.NOT_FOUND, "There is only GET / and /metrics, and POST /pause and /resume.")
+
+    def _broadcast(self) -> None:
+        """One snapshot serves every viewer, and with no viewer none is made."""
+        self._sent_at = monotonic()
+        if not self._viewers:
+            return
+        try:
+            event = self._event()
+        except Exception as error:
+            _report(error)
+            for writer in self._viewers:
+                writer.transport.abort()
+            return
+        for writer in self._viewers:
+            if writer.transport.get_write_buffer_size() > _MAX_UNSENT_BYTES:
+                writer.transport.abort()
+            elif not writer.is_closing():
+                writer.write(event)
+
+    def _event(self) -> bytes:
+        return b"data: " + msgspec.json.encode(self._view.snapshot()) + b"\n\n"
+
+
+def _report(error: Exception) -> None:
+    """The crawl matters more than its picture, so a fault here ends only a connection."""
+    say(f"The dashboard could not answer ({error!r}). The crawl goes on; `pdtbf status` shows it.", level="warning")
