@@ -8,6 +8,7 @@ from pdtbf.errors import ConfigError
 from pdtbf.urls import host_of, normalize
 
 MAX_FILE_BYTES = 64 * 2**20
+_HTTP_ONLY = "#HttpOnly_"
 _KEY = ("auth", "cookies_file")
 _LINE = re.compile(r"([^\t]+)\t(true|false)\t([^\t]*)\t(true|false)\t(-?\d+(?:\.\d*)?|)\t([^\t]*)\t?(.*)", re.I)
 
@@ -25,13 +26,14 @@ def read_cookie_file(path: str) -> list[Cookie]:
     cookies = []
     for number, raw in enumerate(data.removeprefix(b"\xef\xbb\xbf").splitlines(), 1):
         # Latin-1, as in headers, keeps every byte.
-        line = raw.strip(b" \t").decode("latin-1").removeprefix("#HttpOnly_")
-        if line and not line.startswith("#"):
+        line = raw.strip(b" \t").decode("latin-1")
+        if line and (line.startswith(_HTTP_ONLY) or not line.startswith("#")):
             cookies.append(_cookie(line, f"line {number} of {path}"))
     return cookies
 
 
-def _cookie(line: str, where: str) -> Cookie:
+def _cookie(written: str, where: str) -> Cookie:
+    line = written.removeprefix(_HTTP_ONLY)
     # Tabs often become spaces on the way through a clipboard or an editor.
     match = _LINE.fullmatch(line if "\t" in line else re.sub(" +", "\t", line, count=6))
     url = match and normalize(f"http://{match[1].lstrip('.').encode('latin-1').decode(errors='replace')}/")
@@ -50,4 +52,5 @@ def _cookie(line: str, where: str) -> Cookie:
         host_only=match[2].lower() == "false" and not match[1].startswith("."),
         secure=match[4].lower() == "true",
         expires=expires if expires > 0 else None,
+        http_only=line != written,
     )

@@ -1,6 +1,6 @@
 """Cookies by RFC 6265bis. No I/O and no clock: callers pass `now`, in Unix seconds.
 
-SameSite and HttpOnly are ignored: a crawl's requests are top-level ones, and only `render` runs scripts.
+SameSite is ignored: a crawl's requests are top-level ones.
 """
 
 import re
@@ -42,6 +42,7 @@ class Cookie(msgspec.Struct, array_like=True, frozen=True):
     secure: bool = False
     # None: kept for the whole crawl. In the past: this cookie deletes the one that it replaces.
     expires: float | None = None
+    http_only: bool = False
 
 
 def parse_set_cookie(header: str, url: str, now: float) -> Cookie | None:
@@ -56,7 +57,7 @@ def parse_set_cookie(header: str, url: str, now: float) -> Cookie | None:
         return None
 
     domain = path = ""
-    secure = False
+    secure = http_only = False
     by_date = by_age = None
     for attribute in attributes:
         key, _, text = attribute.partition("=")
@@ -67,6 +68,8 @@ def parse_set_cookie(header: str, url: str, now: float) -> Cookie | None:
             domain = text.removeprefix(".").lower()
         elif key == "path":
             path = text
+        elif key == "httponly":
+            http_only = True
         elif key == "secure":
             secure = True
         elif key == "max-age" and _MAX_AGE.fullmatch(text):
@@ -89,7 +92,9 @@ def parse_set_cookie(header: str, url: str, now: float) -> Cookie | None:
         return None
     if not path.startswith("/"):
         path = url_path.rpartition("/")[0] or "/"
-    return Cookie(domain or host, path, name, value, not domain, secure, by_date if by_age is None else by_age)
+    return Cookie(
+        domain or host, path, name, value, not domain, secure, by_date if by_age is None else by_age, http_only
+    )
 
 
 class Jar:

@@ -52,6 +52,7 @@ class TabCookies:
                         "domain": host if cookie.host_only else f".{host}",
                         "path": cookie.path,
                         "secure": cookie.secure,
+                        "httpOnly": cookie.http_only,
                         "expires": -1 if cookie.expires is None else max(cookie.expires, 1),
                     }
                 ]
@@ -68,6 +69,7 @@ class TabCookies:
                 not each["domain"].startswith("."),
                 each["secure"],
                 None if each["expires"] < 0 else float(each["expires"]),
+                each["httpOnly"],
             )
             for each in await self._context.cookies()
         ]

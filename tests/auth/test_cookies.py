@@ -144,3 +144,7 @@ def test_no_header_sets_a_cookie_for_a_stranger():
     generator = random.Random(1)
     parsed = [parse_set_cookie("".join(generator.choices(pieces, k=6)), PAGE, NOW) for _ in range(3000)]
     assert {cookie.domain for cookie in parsed if cookie} == {"www.shop.test", "shop.test"}
+
+
+def test_http_only_is_kept_so_that_a_rendered_page_cannot_read_the_cookie():
+    assert [parse_set_cookie(header, PAGE, 0).http_only for header in ("s=1; HTTPonly", "s=1")] == [True, False]

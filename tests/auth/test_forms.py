@@ -64,7 +64,7 @@ def test_cookie_files_as_people_save_them(tmp_path, separator, encoding):
     (tmp_path / "c").write_text("# Netscape\n\n" + "\r\n".join(rows).replace(" ", separator), encoding=encoding)
     assert read_cookie_file(tmp_path / "c") == [
         Cookie("shop.test", "/", "a", "1=2", False, True, 2e9),
-        Cookie("shop.test", "/x", "empty", ""),
+        Cookie("shop.test", "/x", "empty", "", http_only=True),
     ]
 
 
