@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -33,6 +33,7 @@ _PAGE_OPTIONS = (
     click.option("--allow", multiple=True, metavar="REGEX", help="Follow only URLs that match."),
     click.option("--deny", multiple=True, metavar="REGEX", help="Skip URLs that match."),
     click.option("--header", "-H", "headers", multiple=True, metavar="'NAME: VALUE'", help="A request header."),
+    click.option("--render", is_flag=True, help="Let Chromium run each page's JavaScript first."),
 )
 
 
@@ -70,14 +71,14 @@ def crawl(output: str, procs: int | None, fresh: bool, recrawl: bool, save_confi
     from pdtbf.frontier.opening import Intent
     from pdtbf.quick.flags import Flags, draft_of
     from pdtbf.quick.job import open_job, to_yaml
-    from pdtbf.quick.saving import holds, save_new
+    from pdtbf.quick.saving import check_output, holds, save_new
     from pdtbf.store.export import export
     from pdtbf.store.read import iter_records
 
     intent = Intent(fresh=fresh, recrawl=recrawl)
     draft = draft_of(Flags(**flags))
     config = draft.load().config
-    _check_output(output)
+    check_output(output)
     # A resumed crawl finds the file that it wrote itself.
     if save_config is not None and not holds(save_config, text := to_yaml(draft.data)):
         save_new(save_config, text, "--save-config")
@@ -93,23 +94,6 @@ def crawl(output: str, procs: int | None, fresh: bool, recrawl: bool, save_confi
     if output != "-":
         say(f"Wrote {count:,} record{'s' * (count != 1)} to {output}.")
     return 0
-
-
-class _Rehearsed(Exception):
-    pass
-
-
-def _check_output(output: str) -> None:
-    """An export that is given up at its first record has made all its checks, and leaves nothing behind."""
-    import contextlib
-
-    from pdtbf.store.export import export
-
-    def give_up() -> Iterator[dict[str, Any]]:
-        raise _Rehearsed
-
-    with contextlib.suppress(_Rehearsed):
-        export(give_up, output)
 
 
 def _secrets_note(draft: "Draft") -> str:

@@ -1,5 +1,6 @@
 """A crawl's figures as text: the closing summary, and `pdtbf status`."""
 
+import contextlib
 import os
 import shlex
 from pathlib import Path
@@ -10,6 +11,9 @@ from pdtbf.config.schema import Task
 from pdtbf.frontier.schema import DATABASE_NAME
 from pdtbf.monitor.progress import Progress
 
+# In the state folder of a `pdtbf crawl`: its config, and the command that resumes it.
+JOB_CONFIG = "crawl.yaml"
+JOB_COMMAND = "crawl.command"
 _NEGLIGIBLE_URLS = 0.01
 _COUNT_WORDS = {
     "retries": "retries",
@@ -30,6 +34,10 @@ def short_path(path: Path | str) -> str:
 
 def command(verb: str, source: Source) -> str:
     """The command line that applies `verb` to this config."""
+    if verb == "run" and source.path and source.path.name == JOB_CONFIG:
+        # `pdtbf run` would write no output file, and would lack the secrets of the command line.
+        with contextlib.suppress(OSError):
+            return source.path.with_name(JOB_COMMAND).read_text(encoding="utf-8")
     path = short_path(source.path) if source.path else "config.yaml"
     return f"pdtbf {verb}" if path == "config.yaml" else f"pdtbf {verb} {shlex.quote(path)}"
 
@@ -55,9 +63,8 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         parts = f" ({_tally(counts)})" if len(config.tasks) > 1 else ""
         rows.append(("Records", f"{sum(counts.values()):,} in {place}{parts}"))
     for task_id, names in progress.empty_fields.items():
-        rows.append(
-            ("Warning", f"in task {task_id}, every record had an empty {', '.join(names)}; check with `pdtbf try`")
-        )
+        trial = command("try URL --config", source).removesuffix(" --config")
+        rows.append(("Warning", f"in task {task_id}, every record had an empty {', '.join(names)}; see `{trial}`"))
     if progress.records:
         rows.append(("Export", f"{command('export', source)} -o records.csv"))
     if pages.failed:

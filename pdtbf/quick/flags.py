@@ -38,6 +38,7 @@ class Flags:
     allow: Sequence[str] = ()
     deny: Sequence[str] = ()
     headers: Sequence[str] = ()
+    render: bool = False
     depth: int | None = None
     max_pages: int | None = None
     delay: float | None = None
@@ -84,6 +85,7 @@ def draft_of(flags: Flags) -> Draft:
     task = {
         "task_id": "pages",
         "start_urls": [_start_url(url, draft) for url in flags.urls],
+        **({"render": True} if flags.render else {}),
         "parse": _rules(flags.fields, flags.each),
         "follow": [{dialect_of(selector): selector} for selector in flags.follow or ["a[href]"]],
     }

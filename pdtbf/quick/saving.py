@@ -1,5 +1,7 @@
-"""Writing a config for the user to keep."""
+"""The files that the user keeps: a config, and a crawl's output."""
 
+import os
+import tempfile
 from pathlib import Path
 
 from pdtbf.errors import UsageError
@@ -15,6 +17,24 @@ def save_new(path: Path, text: str, flag: str) -> None:
     except OSError as error:
         raise UsageError(
             f"Cannot write {path}: {error.strerror}. Give {flag} a file in a folder that you may write to."
+        ) from error
+
+
+def check_output(output: str) -> None:
+    """So that a slip in the name is not found only after hours of crawling."""
+    from pdtbf.store.export import check_format
+
+    check_format(output)
+    if output == "-":
+        return
+    path = os.path.realpath(os.path.expanduser(output))
+    if os.path.isdir(path):
+        raise UsageError(f"cannot write {output}: it is a folder; name a file")
+    try:
+        tempfile.TemporaryFile(dir=os.path.dirname(path)).close()
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {output}: {error.strerror}; choose a folder that exists and that you may write to"
         ) from error
 
 

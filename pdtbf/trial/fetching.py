@@ -2,10 +2,11 @@
 
 import contextlib
 import time
+from functools import partial
 from pathlib import Path
 
 from pdtbf.auth.cookies import Cookie, Jar, parse_set_cookie
-from pdtbf.auth.matches import Challenges
+from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config import Source
 from pdtbf.config.schema import Config, HostLimits
 from pdtbf.errors import PdtbfError, UsageError
@@ -16,13 +17,15 @@ from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.robots import Robots
 from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
 from pdtbf.fetch.site_headers import SiteHeaders, merged
+from pdtbf.fetch.visit import Site, Visit
 from pdtbf.monitor.advice import advice_for
 from pdtbf.parse.document import Document
-from pdtbf.protocol.work import RobotsResult
+from pdtbf.protocol.work import Item, RobotsResult
 from pdtbf.reactor import Reactor
 from pdtbf.reasons import Reason
-from pdtbf.request import Options
-from pdtbf.scope import matches_host, named_hosts
+from pdtbf.render.needs import check_browser
+from pdtbf.request import PLAIN, Options
+from pdtbf.scope import UrlFilter, matches_host, named_hosts
 from pdtbf.urls import host_of, origin_of, resolve_location
 
 _FILE_TYPES = {".html": "text/html", ".htm": "text/html", ".xml": "application/xml", ".json": "application/json"}
@@ -52,6 +55,7 @@ class Visitor:
         self._reactor = Reactor()
         guard = AddressGuard(config.fetch.allow_private, named_hosts(config) | start_hosts | {host_of(first_url)})
         self._engine = open_engine(config.fetch, guard, self._reactor)
+        self._reply = Reply()
         self._has_asked = config.login is not None
         # By origin, for those visited. None: nothing is forbidden.
         self.robots: dict[str, Robots | None] = {}
@@ -62,7 +66,7 @@ class Visitor:
 
     def open(self, url: str, options: Options) -> Document:
         while True:
-            reply = self._exchange(url, options)
+            self._reply = reply = self._exchange(url, options)
             location = reply.headers.get("location") if reply.status in REDIRECT_STATUSES else None
             target = None if location is None else resolve_location(location, url)
             if reply.fault is not None:
@@ -74,6 +78,45 @@ class Visitor:
             if target is None:
                 raise _failure(url, f"http_{reply.status}" if location is None else Reason.BAD_REDIRECT)
             url, options = target, after_redirect(url, options, reply.status, target)
+
+    def draw(self, document: Document, task_id: str) -> Document:
+        """The page last opened, after its scripts have run. If they go to another page, that one is drawn."""
+        check_browser(self._config)
+        from pdtbf.render.renderer import Renderer
+
+        with contextlib.closing(Renderer(self._config, self._engine, self._reactor, lambda: True)) as renderer:
+            while True:
+                visit = self._visit(document, task_id)
+                drawn: list[Visit] = []
+                renderer.render(visit, _manners(self._config, document.url)[1], partial(drawn.append, visit))
+                while not drawn:
+                    self._reactor.run_once(1)
+                if visit.page is None:
+                    content_type = visit.reply.headers.get("content-type", "")
+                    return Document(document.url, visit.reply.body, content_type, document.options)
+                if visit.page.final is None:
+                    raise _failure(document.url, visit.page.reason or Reason.RENDER_FAILED, visit.page.detail)
+                document = self.open(visit.page.final.url, visit.page.final.options or PLAIN)
+
+    def _visit(self, document: Document, task_id: str) -> Visit:
+        config, origin = self._config, origin_of(document.url)
+        site = Site(
+            origin=origin,
+            task=task_id,
+            headers=self._headers.for_origin(origin, named=host_of(origin) in self._start_hosts),
+            jar=self._jar if config.fetch.cookies else None,
+            cookie_changes=[],
+            robots=self.robots[origin],
+            packed_robots=None,
+            challenges=Challenges(config),
+            expiry=Expiry(config) if config.login else None,
+            url_filter=UrlFilter(config.scope),
+            retry_statuses=config.fetch.retry_statuses,
+            wants_type=lambda content_type: True,
+        )
+        visit = Visit(site, Item(0, document.url, b"", 0, document.options), lambda visit, is_over: None)
+        visit.reply = self._reply
+        return visit
 
     def _exchange(self, url: str, options: Options) -> Reply:
         if options.hops > MAX_HOPS:

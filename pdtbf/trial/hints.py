@@ -4,16 +4,19 @@ import difflib
 import re
 from typing import Any
 
+from pdtbf.config.schema import Rule
 from pdtbf.parse.element import Element
 from pdtbf.parse.media import Kind
 from pdtbf.parse.page import Page, json_of
 from pdtbf.parse.selectors import compile_selector
+from pdtbf.parse.steps import compile_step
 
 _QUOTED = re.compile(r"""\[[^\]]*\]|"[^"]*"|'[^']*'""")
 _CSS_NAME = re.compile(r"([.#])(-?[^\W\d][\w-]*)")
 _XPATH_NAME = re.compile(r"""(?:@(class|id)\s*[=,]|has-class\()\s*["']([^"']+)["']""")
 _BARE_ROW = re.compile(r"\btable(?:[.#][\w-]+|\[[^\]]*\])*\s*[>/]\s*tr\b")
 _DATA = re.compile(r"""(?:([\w$.]{1,80})\s*=\s*|^\s*)[\[{][\s\[{]*["']?[\w@$-]+["']?\s*:""")
+NEEDS_BROWSER = "The page has little text, so JavaScript may draw it. Set `render: true` on the task, or give --render."
 _SHOWN = 12
 # A page with less visible text than this, and a script, is likely a shell that the script fills.
 _SHELL_CHARS = 500
@@ -23,6 +26,8 @@ def hints_for(kind: str, selector: str, inputs: list[Any], page: Page) -> list[s
     """`kind` is the rule's type, and `inputs` are what the selector looked in."""
     if kind == "json":
         return _for_json(inputs)
+    if kind == "structured":
+        return _for_items(inputs)
     if kind == "regular":
         return ["A regular expression sees the source, with its tags and line breaks; (?s) lets . cross lines."]
     if kind not in ("css", "xpath"):
@@ -34,8 +39,6 @@ def hints_for(kind: str, selector: str, inputs: list[Any], page: Page) -> list[s
         return ["It matches elsewhere on the page. Here it looks only inside each match, and not at the match itself."]
     if page.kind is Kind.HTML and _BARE_ROW.search(selector):
         return ["As in a browser, a table's rows are inside a <tbody>. Write `table tr` or `table//tr`."]
-    if page.kind is Kind.HTML and re.search(r"\btbody\b", selector) and not _strings(page.root, "//table/*"):
-        return _about_scripts(page.root) or ["The page has no table."]
     misspelt, unknown = _about_names(kind, selector, page.root)
     return misspelt or [*unknown, *_about_scripts(page.root)]
 
@@ -78,7 +81,7 @@ def _about_scripts(root: Element) -> list[str]:
     visible = _strings(root, "//body//text()[not(parent::script or parent::style or ancestor::noscript)]")
     runs_code = _strings(root, "//script[not(contains(@type, 'json'))]")
     if runs_code and sum(len(text.strip()) for text in visible) < _SHELL_CHARS:
-        hints.append("The page has little text, so JavaScript may draw it. Set `render: true` on the task.")
+        hints.append(NEEDS_BROWSER)
     return hints
 
 
@@ -89,6 +92,12 @@ def _for_json(inputs: list[Any]) -> list[str]:
     if isinstance(data, list):
         return ["The input is an array. The pattern '@' matches each of its elements."]
     return ["The input is not JSON. For JSON inside a page, first narrow to it with a `css` or `regular` rule."]
+
+
+def _for_items(inputs: list[Any]) -> list[str]:
+    step = compile_step(Rule(type="structured"), ())
+    types = dict.fromkeys(str(item.get("@type")) for value in inputs for item in step.matches(value))
+    return [f"Its items are of type {_some(list(types))}." if types else "It has no JSON-LD, microdata or Open Graph."]
 
 
 def _some(names: list[str]) -> str:

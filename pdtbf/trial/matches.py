@@ -14,11 +14,15 @@ from pdtbf.parse.outbox import Outbox
 from pdtbf.parse.page import Page
 from pdtbf.parse.selectors import compile_selector
 from pdtbf.parse.steps import compile_step
-from pdtbf.trial.hints import hints_for
+from pdtbf.trial.hints import NEEDS_BROWSER, hints_for
 from pdtbf.trial.wording import counted, excerpt
 
 
 def match_lines(config: Config, task: Task, folder: Path, document: Document) -> Iterator[str]:
+    return (line for line in _lines(config, task, folder, document) if not (task.render and NEEDS_BROWSER in line))
+
+
+def _lines(config: Config, task: Task, folder: Path, document: Document) -> Iterator[str]:
     page = Page(document, task.encoding)
     outbox = Outbox(page, task.task_id, {each.task_id for each in config.tasks}, {}, LinkResolver())
     for chain in compile_chains(task, folder, ()):
@@ -65,7 +69,8 @@ def _field_lines(rule: CompiledRule, matches: list[Any], page: Page) -> Iterator
         if raw := next((raws for raws in picked if raws), None):
             yield from _hint_lines([f"It selects {_shown(raw[0])}, which gives no value."], 4)
         elif select is not None:
-            yield from _hint_lines(hints_for(rule.spec.type, str(select), matches, page), 4)
+            kind = "json" if rule.spec.type == "structured" else rule.spec.type
+            yield from _hint_lines(hints_for(kind, str(select), matches, page), 4)
 
 
 def _shown(match: Any) -> str:

@@ -43,18 +43,25 @@ def report_lines(
     if url is None:
         raise UsageError("The config has no usable start URL. Say where the page came from with --url.")
     robots: dict[str, Robots | None] = {}
+    task_id = start.task if start else task_id
+
+    def task_for(document: Document) -> Task:
+        return tasks[task_id] if task_id else max(config.tasks, key=lambda each: _fit(rules, each, document))
+
     if file is not None:
         document = read_file(file, url, config)
+        task = task_for(document)
     else:
         with contextlib.closing(Visitor(source, url, hosts)) as visitor:
             document = visitor.open(url, (start and start.options) or PLAIN)
             while target := refresh_target(Page(document)):
                 document = visitor.open(target, after_redirect(document.url, document.options, 303, target))
+            task = task_for(document)
+            if task.render:
+                document = visitor.draw(document, task.task_id)
             robots = visitor.robots
     if start is not None:
         hosts.add(host_of(document.url))
-        task_id = start.task
-    task = tasks[task_id] if task_id else max(config.tasks, key=lambda each: _fit(rules, each, document))
     yield f"Page: {document.url} ({document.content_type or 'no Content-Type'}, {counted(len(document.body), 'byte')})"
     is_guess = task_id is None and len(tasks) > 1
     yield f"Task: {task.task_id}" + (" (its rules fit best; --task chooses another)" if is_guess else "")
@@ -74,10 +81,13 @@ def report_lines(
 
 
 def _fit(rules: Rules, task: Task, document: Document) -> tuple[float, int]:
-    """The share of its records' fields that have a value; of equals, the task with more fields."""
+    """The share of its records' fields that have a value; of equals, the task with more fields.
+
+    The page is not drawn yet, so if nothing fits, a task with `render` is the best guess.
+    """
     try:
         records = rules.extract(task.task_id, document).records
     except RuleError:
         return 0, 0
     filled = [not is_empty(value) for record in records for value in record.values()]
-    return (sum(filled) / len(filled), len(records[0])) if filled else (0, 0)
+    return (sum(filled) / len(filled), len(records[0])) if any(filled) else (0, int(bool(task.render)))
