@@ -21,7 +21,7 @@ from pdtbf.frontier.starts import start_batches, start_files_stamp
 from pdtbf.monitor.console import say
 from pdtbf.monitor.display import Display, Speedometer, duration, log_figures, speed
 from pdtbf.monitor.progress import Progress
-from pdtbf.monitor.summary import summary_lines
+from pdtbf.monitor.summary import is_job, summary_lines
 from pdtbf.monitor.tally import progress_of
 from pdtbf.monitor.verdict import faults
 from pdtbf.monitor.waiting import storage_trouble, waiting_for
@@ -166,7 +166,7 @@ class _Master:
     async def _load_starts(self) -> None:
         if self._ledger.meta.get("starts_loaded"):
             return
-        for batch in start_batches(self._config, self._plan.rules):
+        for batch in start_batches(self._config, self._plan.rules, self._plan.source.url_secrets):
             self._frontier.admission.admit_starts(batch)
             self._desk.wake()
             while not self._desk.committer.commit():
@@ -272,7 +272,8 @@ class _Master:
         else:
             head = f"Interrupted after {duration(elapsed_s)}. Run the same command again to resume."
         if self._is_finished and self._frontier.is_at_page_limit and progress.pages.queued:
-            head += " It stopped at scope.max_pages; raise that to go on."
+            limit = "--max-pages" if is_job(self._plan.source) else "scope.max_pages"
+            head += f" It stopped at {limit}; raise that to go on."
         problems = faults(self._config, self._ledger) if self._is_finished else []
         status = INTERRUPTED if not self._is_finished else 1 if problems else 0
         text = "\n".join([head, *summary_lines(progress, self._plan.source), *problems])

@@ -32,12 +32,17 @@ def short_path(path: Path | str) -> str:
     return str(path) if relative.startswith("..") else relative
 
 
+def is_job(source: Source) -> bool:
+    """Whether `pdtbf crawl` wrote this config, whose user therefore knows flags and not keys."""
+    return source.path is not None and source.path.name == JOB_CONFIG and source.folder == Path(source.config.state_dir)
+
+
 def command(verb: str, source: Source) -> str:
     """The command line that applies `verb` to this config."""
-    if verb == "run" and source.path and source.path.name == JOB_CONFIG:
+    if verb == "run" and is_job(source):
         # `pdtbf run` would write no output file, and would lack the secrets of the command line.
         with contextlib.suppress(OSError):
-            return source.path.with_name(JOB_COMMAND).read_text(encoding="utf-8")
+            return (source.folder / JOB_COMMAND).read_text(encoding="utf-8")
     path = short_path(source.path) if source.path else "config.yaml"
     return f"pdtbf {verb}" if path == "config.yaml" else f"pdtbf {verb} {shlex.quote(path)}"
 

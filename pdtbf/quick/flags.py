@@ -1,5 +1,6 @@
 """From the flags that describe a crawl to the config that says the same."""
 
+import json
 import os
 import re
 from collections.abc import Sequence
@@ -90,6 +91,9 @@ def draft_of(flags: Flags) -> Draft:
         "follow": [{dialect_of(selector): selector} for selector in flags.follow or ["a[href]"]],
     }
     draft.data["tasks"] = [task]
+    # Bytes that are not UTF-8 arrive as surrogates, which no config can hold.
+    if re.search("[\ud800-\udfff]", json.dumps(draft.data, ensure_ascii=False)):
+        raise UsageError("An argument is not UTF-8 text. Set the terminal to UTF-8, and type it again.")
     return draft
 
 

@@ -17,6 +17,7 @@ _XPATH_NAME = re.compile(r"""(?:@(class|id)\s*[=,]|has-class\()\s*["']([^"']+)["
 _BARE_ROW = re.compile(r"\btable(?:[.#][\w-]+|\[[^\]]*\])*\s*[>/]\s*tr\b")
 _DATA = re.compile(r"""(?:([\w$.]{1,80})\s*=\s*|^\s*)[\[{][\s\[{]*["']?[\w@$-]+["']?\s*:""")
 NEEDS_BROWSER = "The page has little text, so JavaScript may draw it. Set `render: true` on the task, or give --render."
+_LAST_RESORT = "Shorten the selector until it matches. A browser's inspector may show more than the site sent."
 _SHOWN = 12
 # A page with less visible text than this, and a script, is likely a shell that the script fills.
 _SHELL_CHARS = 500
@@ -40,7 +41,7 @@ def hints_for(kind: str, selector: str, inputs: list[Any], page: Page) -> list[s
     if page.kind is Kind.HTML and _BARE_ROW.search(selector):
         return ["As in a browser, a table's rows are inside a <tbody>. Write `table tr` or `table//tr`."]
     misspelt, unknown = _about_names(kind, selector, page.root)
-    return misspelt or [*unknown, *_about_scripts(page.root)]
+    return misspelt or [*unknown, *_about_scripts(page.root)] or [_LAST_RESORT]
 
 
 def _strings(root: Element, xpath: str) -> list[str]:

@@ -20,7 +20,7 @@ def written(project):
 def test_the_same_command_resumes_and_a_changed_one_starts_apart(project, serve, pdtbf):
     site = serve({path: f"<title>T{path}</title>{body}" for path, body in tree(8).items()})
     common = (site.url("/0"), "-o", "out.jsonl", "--save-config", "saved.yaml")
-    crawl(project, site.url("/0"), "-o", "out.jsonl", "--max-pages", 3)
+    assert "stopped at --max-pages" in crawl(project, site.url("/0"), "-o", "out.jsonl", "--max-pages", 3)
     assert len(written(project)) == 3
     crawl(project, *common)
     assert {(each["title"], each["_url"]) for each in written(project)} == {(f"T{p}", site.url(p)) for p in site.pages}
@@ -73,6 +73,7 @@ def test_a_crawl_that_fails_leaves_the_output_alone(project, serve):
         (["--field", "a=h1."], "--field a: 'h1.' is not a valid CSS"),
         (["--field", "a=h1.", "--field", "b=//b"], "not CSS"),
         (["--field", "_url=a"], "--field _url: "),
+        (["--field", "\udcff=a"], "not UTF-8"),
         (["--each", "//li["], "--each: "),
         (["--follow", "a["], "--follow: "),
         (["--deny", "("], "--deny: "),

@@ -46,6 +46,7 @@ def test_a_css_field_means_the_same_beside_xpath(pdtbf, tmp_path, css):
         (PAGE, ["--each", "//table/tr"], "<tbody>"),
         (PAGE, ["--each", ".product", "--field", "a=h1"], "elsewhere on the page"),
         (PAGE, ["--field", "a:int=.price"], "which gives no value"),
+        (PAGE, ["--each", "table a"], "Shorten the selector"),
         (SHELL, ["--each", "p.name"], "render: true"),
         (PAGE + '<script>var data = {"items": []}</script>', ["--each", "li"], 'in a script: data = {"items"'),
         ('{"items": []}', ["--each", "li"], "type: json"),
