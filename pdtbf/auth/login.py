@@ -16,6 +16,7 @@ from pdtbf.fetch.exchange import Call, Reply
 from pdtbf.fetch.guard import AddressGuard
 from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.site_headers import SiteHeaders
+from pdtbf.parse.refresh import refresh_target
 from pdtbf.reactor import Reactor
 from pdtbf.reasons import TRANSIENT
 from pdtbf.request import PLAIN, Options
@@ -114,9 +115,12 @@ class _Browser:
             reply = self._exchange(url, options)
             location = reply.headers.get("location") if reply.status in REDIRECT_STATUSES else None
             target = None if location is None else resolve_location(location, url)
+            status = reply.status
+            if target is None and status == 200:
+                status, target = 303, refresh_target(page_of(url, reply))
             if target is None:
                 return url, reply
-            options = after_redirect(url, options, reply.status, target)
+            options = after_redirect(url, options, status, target)
             if options.hops > MAX_HOPS:
                 raise PdtbfError(f"Cannot log in: {_place(url)} redirects without end. Check login.url.")
             if options.body and origin_of(target) != origin_of(url):

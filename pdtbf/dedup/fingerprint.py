@@ -4,8 +4,10 @@ import re
 import string
 from fnmatch import translate
 
+from msgspec.structs import replace
 from xxhash import xxh3_128_digest
 
+from pdtbf.config.redact import hide
 from pdtbf.config.schema import Dedup
 from pdtbf.request import Options
 
@@ -30,7 +32,9 @@ def derived(fingerprint: bytes, label: str) -> bytes:
 
 
 class Fingerprinter:
-    def __init__(self, settings: Dedup) -> None:
+    def __init__(self, settings: Dedup, secrets: dict[str, str] | None = None) -> None:
+        """`secrets` count by their names, so that a request stays the same one when its key is replaced."""
+        self._secrets = secrets
         self._url_only = settings.fingerprint == "url"
         self._headers = sorted(name.lower() for name in settings.headers)
         patterns = "|".join(map(translate, settings.ignore_params))
@@ -53,6 +57,10 @@ class Fingerprinter:
 
     def identity(self, task: str, url: str, options: Options | None) -> bytes:
         """Everything that tells this request from others."""
+        if self._secrets:
+            url = hide(url, self._secrets)
+            if options is not None and options.body:
+                options = replace(options, body=hide(options.body.decode("latin-1"), self._secrets).encode("latin-1"))
         text = f"{task}\0{self.canonical(url)}".encode("utf-8", "replace")
         if options is None:
             return text
@@ -74,7 +82,7 @@ class Fingerprinter:
         if options is not None and self.identity("", "", options) != b"\0":
             return [self.of(task, url, options) for url in urls]
         joined = "\n".join(urls)
-        if urls and "?" not in joined and "%" not in joined:
+        if urls and not self._secrets and "?" not in joined and "%" not in joined:
             # These are canonical as they stand, and hashing is quicker than a look-up in a large table.
             prefix = f"{task}\0"
             identities = (prefix + joined.replace("\n", "\n" + prefix)).encode("utf-8", "replace").split(b"\n")

@@ -17,7 +17,7 @@ WHERE asked.request = ? AND final.body IS NOT NULL
 class Bodies:
     def __init__(self, config: Config, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._fingerprints = Fingerprinter(config.dedup)
+        self._fingerprints = Fingerprinter(config.dedup, ledger.masker.url_secrets)
 
     def put(self, row: Row, final_options: Options | None, body: Body) -> None:
         """`row` is the leased request, which may be a late hop of the one that rules will ask for."""

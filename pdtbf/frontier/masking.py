@@ -24,7 +24,8 @@ class Masker:
                     markers.setdefault(pair[1], pair[0])
                     self._back.append(pair)
         self._forth = list(markers.items())
-        names = tuple(f"<{salt}:{name}:".encode() for name in named_as_secrets(secrets))
+        self.url_secrets = named_as_secrets(secrets)
+        names = tuple(f"<{salt}:{name}:".encode() for name in self.url_secrets)
         self._in_urls = [(spelling, marker) for spelling, marker in self._forth if marker.startswith(names)]
         self.touches_urls = bool(self._in_urls)
 

@@ -43,6 +43,9 @@ def open_ledger(source: Source, module_digests: dict[str, str], intent: Intent) 
         ledger.db.close()
         _remove_database(state_dir)
         return open_ledger(source, module_digests, Intent())
+    if changed is not None and meta["outline"]["dedup"] != today["dedup"]:
+        ledger.db.close()
+        raise source.explain(ConfigError("changing this would store pages twice; undo it, or use --fresh", ("dedup",)))
     if changed is not None and not (intent.accept_changes or intent.reparse):
         ledger.db.close()
         raise source.explain(ConfigError(_CHOICES, changed))

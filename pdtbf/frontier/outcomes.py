@@ -32,6 +32,7 @@ class Outcomes:
         self.attempts: dict[int, int] = {}
         # Counts this run's logins. For each URL that met a lapsed session: how many, and the last.
         self.session = 0
+        self.next_login_at = float("-inf")
         self._lapses: dict[int, tuple[int, int]] = {}
         self._crashes: Counter[int] = Counter()
         self.counts: Counter[str] = Counter(ledger.meta.get("counts", {}))
@@ -91,7 +92,7 @@ class Outcomes:
             return False
         self._lapses[row.id] = (lapses, self.session)
         # Spread out, so that a page which itself ends the session does not take the same others with it again.
-        self._leases.back_off(row, now + (lapses - 1) * 0.05 * (row.id % 16))
+        self._leases.back_off(row, max(now, self.next_login_at) + (lapses - 1) * 0.05 * (row.id % 16))
         return True
 
     def _done(self, row: Row, page: Page, new: set[bytes], leased_depth: int) -> bool:

@@ -19,8 +19,8 @@ BATCH_LINKS = 5000
 _SITEMAP = Options(sitemap=True)
 
 
-def start_batches(config: Config, rules: Rules) -> Iterator[list[Link]]:
-    fingerprints = Fingerprinter(config.dedup)
+def start_batches(config: Config, rules: Rules, secrets: dict[str, str] | None = None) -> Iterator[list[Link]]:
+    fingerprints = Fingerprinter(config.dedup, secrets)
     for task in config.tasks:
         for links in (_in_config(task, rules, fingerprints), _in_file(task, rules, fingerprints)):
             while batch := list(islice(links, BATCH_LINKS)):

@@ -56,7 +56,7 @@ class Harvester:
         self._url_secrets = url_secrets
         self._rules = rules
         self._tasks = {task.task_id: task for task in config.tasks}
-        self._fingerprints = Fingerprinter(config.dedup)
+        self._fingerprints = Fingerprinter(config.dedup, url_secrets)
         self._keeps_all_links = config.scope.max_depth is not None
         self._keeps_bodies = config.fetch.cache or config.fetch.warc is not None
         self.counts: dict[str, int] = {}
@@ -106,6 +106,9 @@ class Harvester:
         if options.sitemap:
             found.links = self._rules.first_pages(found.links)
         if found.refresh is not None:
+            if visit.site.expiry is not None and visit.site.expiry.is_login_page(found.refresh):
+                detail = "it asks for a login even after several new ones"
+                return without_records(visit.refuse(Outcome.EXPIRED, Reason.LOGIN_FAILED, detail))
             return without_records(visit.hop(303, found.refresh))
         if reply.flaw:
             self.counts[reply.flaw] = self.counts.get(reply.flaw, 0) + 1

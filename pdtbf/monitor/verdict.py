@@ -1,6 +1,7 @@
 """Whether a finished crawl counts as a success."""
 
 from pdtbf.config.schema import Config
+from pdtbf.frontier.fates import DONE
 from pdtbf.frontier.ledger import Ledger
 
 _EXAMPLES = 3
@@ -19,8 +20,23 @@ def faults(config: Config, ledger: Ledger) -> list[str]:
         f"Task {task.task_id} ended with {count:,} records, below its min_records of {task.min_records:,}. "
         "Check that its rules still match the site."
         for task in config.tasks
-        if (count := ledger.records.counts.get(task.task_id, 0)) < task.min_records
+        if task.min_records and (count := _current_records(ledger, task.task_id)) < task.min_records
     ]
+
+
+_CURRENT = """
+SELECT page FROM records WHERE task = ? AND (key IS NULL OR pass = ? OR page IN (
+    SELECT fingerprint FROM notes JOIN urls USING (id) JOIN kept USING (fingerprint)
+    WHERE coalesce(notes.etag, notes.modified) = coalesce(kept.etag, kept.modified)))
+"""
+
+
+def _current_records(ledger: Ledger, task_id: str) -> int:
+    """Those that this pass stored, or found unchanged."""
+    if "pass" not in ledger.meta:
+        return ledger.records.counts.get(task_id, 0)
+    ids = (ledger.index.find(page) for (page,) in ledger.db.execute(_CURRENT, (task_id, ledger.meta["pass"])))
+    return sum(url_id is not None and ledger.fates.by_id[url_id] == DONE for url_id in ids)
 
 
 def _nothing_fetched(ledger: Ledger) -> str:

@@ -165,12 +165,15 @@ class Rules:
         if not items:
             return result
         digest = digest_of(items)
-        if digest != previous:
-            result.links.append(task.paginator.next_page(task.task_id, page.url, options, outbox.carry, digest))
+        first, _, last = (previous or "").rpartition(" ")
+        here, is_like_first = digest + digest_of([page.url]), first.startswith(digest)
+        if digest != last and not is_like_first:
+            seen = f"{first or here} {digest}"
+            result.links.append(task.paginator.next_page(task.task_id, page.url, options, outbox.carry, seen))
             return result
         result.count("repeated_page")
         # After a redirect this is the earlier page itself, whose stored records these will replace.
-        if not task.paginator.was_redirected(page.url, options):
+        if not task.paginator.was_redirected(page.url, options) or (is_like_first and here != first):
             result.records = []
         return result
 

@@ -1,6 +1,7 @@
 """The crawl's one login: made before the first page, and again whenever a page shows that it has lapsed."""
 
 import threading
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from time import monotonic, time
@@ -10,6 +11,7 @@ from xxhash import xxh3_64_hexdigest
 
 from pdtbf.auth.cookies import Cookie
 from pdtbf.config import Source
+from pdtbf.config.redact import is_credential
 from pdtbf.frontier.frontier import Frontier
 from pdtbf.monitor.console import say
 from pdtbf.protocol.work import Outcome, Page
@@ -19,6 +21,9 @@ from pdtbf.urls import host_of
 
 if TYPE_CHECKING:
     from pdtbf.auth.solvers import Solver
+
+# In any stretch of `lease_s`.
+_MAX_LOGINS = 5
 
 
 class Sessions:
@@ -39,8 +44,12 @@ class Sessions:
         self._hosts = ChosenHosts(config)
         self._solver: Solver | None = None
         self._is_logging_in = False
+        self._logins: deque[float] = deque(maxlen=_MAX_LOGINS)
         self._logged_in_at = float("-inf")
-        self._has_session = bool(frontier.ledger.meta.get("logged_in"))
+        fields = config.login.fields if config.login else {}
+        who = sorted(pair for pair in fields.items() if not is_credential(pair[0]))
+        self._account = xxh3_64_hexdigest(repr((frontier.ledger.meta["salt"], who)).encode())
+        self._has_session = frontier.ledger.meta.get("logged_in") == self._account
         # A kept session is trusted only if the config says how to tell that it has lapsed.
         self.needs_login = config.login is not None and not (self._has_session and config.login.expired)
         if config.auth.cookies_file is not None:
@@ -48,7 +57,7 @@ class Sessions:
 
     def inspect(self, pages: list[Page]) -> None:
         """Comes before the pages are claimed."""
-        if self._config.login is None or self.needs_login:
+        if self._config.login is None or self.needs_login or monotonic() < self._frontier.outcomes.next_login_at:
             return
         for page in pages:
             grant = self._frontier.leases.out.get(page.id) if page.outcome == Outcome.EXPIRED else None
@@ -90,9 +99,13 @@ class Sessions:
         self.needs_login = self._is_logging_in = False
         self._has_session = True
         frontier.cookies.update(changes, time())
-        frontier.ledger.set_meta("logged_in", True)
+        frontier.ledger.set_meta("logged_in", self._account)
         frontier.outcomes.counts["logins"] += 1
         frontier.outcomes.session += 1
+        # Pages that no login opens must not get the account locked. They wait, and share the next login.
+        self._logins.append(now)
+        if len(self._logins) == _MAX_LOGINS:
+            frontier.outcomes.next_login_at = self._logins[0] + self._config.lease_s
         throttle = frontier.queues.host(host_of(self._config.login.url)).throttle
         throttle.rest(now, throttle.delay_s)
         self._on_change()

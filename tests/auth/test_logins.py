@@ -135,3 +135,34 @@ def test_a_key_in_a_url_is_sent_but_not_stored_or_shown(project, serve):
     assert said.count("dead?key=${API_KEY}") == 2 and "never met" not in said
     project.run("--recrawl")
     assert b"s3cret" not in said.encode() + (project.folder / ".pdtbf/config/crawl.db").read_bytes()
+
+
+def test_sessions_that_begin_and_lapse_by_meta_refresh(project, serve):
+    def refresh(path):
+        return f"<meta http-equiv=refresh content='0;url={path}'>"
+
+    def site_of_refreshes(hit):
+        if hit.path == "/finish":
+            return Answer("<h1>In</h1>", headers={"Set-Cookie": finishing.pop()})
+        answer = members(hit)
+        if hit.path == "/session" and answer.status == 303:
+            finishing.append(answer.headers["Set-Cookie"])
+            return refresh("/finish")
+        return refresh("/login") if getattr(answer, "status", 200) == 302 else answer
+
+    members, finishing = Members(12, lifetimes=[5], turn_away="redirect"), []
+    configure(project, serve(site_of_refreshes))
+    project.run()
+    assert (project.titles(), members.logins) == (titles_of_tree(12), 2)
+    assert "refused the login" in project.run("--recrawl", "--set", "login.fields.user=bob", status=1)
+
+
+def test_many_forbidden_pages_cause_few_logins(project, serve):
+    members = Members(1, turn_away="status")
+    members.pages["/0"] += "".join(f"<a href=/admin?{n}>x</a>" for n in range(40))
+    site = serve(lambda hit: Answer(status=401) if hit.path.startswith("/admin") else members(hit))
+    configure(project, site, {"status": 401}, settings={"lease_s": 1})
+    project.run()
+    assert project.status()["failed"] == {"login_failed": 40}
+    times = [hit.began for hit in site.hits if hit.path == "/session"]
+    assert all(later - earlier > 0.9 for earlier, later in zip(times, times[5:], strict=False))

@@ -124,3 +124,31 @@ def test_reparse_runs_new_rules_over_kept_pages(project, serve, storage):
     assert (project.titles(), project.status()["records"]) == (["a", "b", "c", "d"], 4)
     assert ([hit.path for hit in site.hits], other.hits) == (["/extra"], [])
     assert before.items() < after.items()
+
+
+def test_a_replaced_key_doubles_no_record_and_other_fingerprints_are_refused(project, serve):
+    site = serve(lambda hit: page("data") if hit.path.startswith("/api") else None)
+    post = {"url": site.url("/api"), "json": {"key": "${API_KEY}"}}
+    project.configure(site.url("/api?key=${API_KEY}"), post)
+    project.run(env={"API_KEY": "the-old-key"})
+    project.env["API_KEY"] = "the-new-key"
+    project.run("--recrawl")
+    assert ("/api?key=the-new-key" in site.paths, project.titles()) == (True, ["data", "data"])
+    assert "--fresh" in project.run("--reparse", "--set", "dedup.ignore_params=[key]", status=2)
+
+
+def test_min_records_counts_what_this_pass_stored_or_found_unchanged(project, serve):
+    pages = {"/": page("Mug")}
+    project.configure(serve(with_validators(pages)).url("/"), task=ITEMS | {"key": ["title"], "min_records": 1})
+    project.run()
+    project.run("--recrawl")
+    pages["/"] = "<h2>Redesigned</h2>"
+    assert "below its min_records" in project.run("--recrawl", status=1)
+
+
+@pytest.mark.parametrize("past_the_end", [page("1"), redirect("/?page=1")], ids=["shown", "redirected"])
+def test_a_listing_that_wraps_round_to_its_first_page_stores_it_once(project, serve, past_the_end):
+    site = serve({"/": page("1"), "/?page=1": page("1"), "/?page=2": page("2"), "/?page=3": past_the_end})
+    project.configure(site.url("/"), task=ITEMS | {"paginate": {"param": "page"}})
+    project.run()
+    assert project.titles() == ["1", "2"]
