@@ -45,7 +45,8 @@ def manual_blocks(language):
 def test_the_manuals_examples_run(tmp_path):
     (tmp_path / "shop.py").write_text(manual_blocks("python")[0])
     page = """<div class=item><h2>Mug</h2><a href=/mug></a><span class=price>$4</span></div>
-    <script>var data = {"items": [{"sku": 7, "name": "Cup"}]};</script>"""
+    <script>var data = {"items": [{"sku": 7, "name": "Cup"}]};</script>
+    <script type=application/ld+json>{"@type": "Product", "name": "Mug"}</script>"""
     results = [
         run(page, folder=tmp_path, others=[{"task_id": "details"}], **yaml.safe_load(block))
         for block in manual_blocks("yaml")
