@@ -31,7 +31,9 @@ def connect(uri: str, **options: Any) -> MongoClient[Document]:
         if f"{name.lower()}=" not in uri.lower():
             options.setdefault(name, timeout_ms)
     try:
-        return MongoClient(uri, **options)
+        # We repeat writes ourselves. When a lone server dies at the wrong moment, the driver's own retrying
+        # sends it a transaction number, and its refusal looks like a fault that waiting cannot mend.
+        return MongoClient(uri, retryWrites=False, **options)
     except (PyMongoError, ValueError, OSError, UserWarning) as exc:
         if isinstance(exc, ConfigurationError) and "DNS" in str(exc):
             cause = describe(exc, uri)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from pdtbf.config.schema import Config, Storage, Task
 from pdtbf.errors import PdtbfError, SinkUnavailable
 from pdtbf.store.mongo import MongoSink, check_reachable, read_records
+from pdtbf.store.mongo_client import connect
 from pdtbf.store.read import iter_records
 from pdtbf.store.records import MAX_BSON_BYTES, encode_page
 from pdtbf.store.sink import PageRecords
@@ -211,3 +212,8 @@ def test_check_explains(server, uri, names, words):
             check_reachable(task_at(uri, **names))
     assert "hunter2" not in str(caught.value)
     assert set(threading.enumerate()) <= before
+
+
+def test_the_driver_never_retries_writes_by_itself(mongod):
+    with connect(f"{mongod.uri}/?retryWrites=true") as client:
+        assert client.options.retry_writes is False
