@@ -104,7 +104,7 @@ class _Master:
         # The supervisor turns the first Ctrl-C into this.
         loop.add_signal_handler(signal.SIGTERM, self._interrupt)
         if not self._ledger.fates.has_read_anything:
-            self._frontier.admission.requeue_failed(also_skipped=True)
+            self._frontier.admission.requeue_failed()
         if self._ledger.meta.get("start_files", "") != (stamp := start_files_stamp(self._config)):
             self._ledger.set_meta("start_files", stamp)
             self._ledger.set_meta("starts_loaded", False)

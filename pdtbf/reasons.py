@@ -50,3 +50,5 @@ class Reason(StrEnum):
 
 # Faults that another attempt may not meet again.
 TRANSIENT = frozenset({Reason.DNS, Reason.CONNECT, Reason.PROXY, Reason.TIMEOUT, Reason.BAD_REPLY, Reason.INCOMPLETE})
+# These were in scope and had been leased, so queueing them again bypasses no check.
+SKIPS_TO_RETRY = (Reason.ROBOTS, Reason.PRIVATE_ADDRESS, Reason.UNUSABLE_TYPE)

@@ -22,6 +22,12 @@ def for_request(headers: dict[str, str], origin: str, options: Options) -> dict[
     return merged(headers, options.headers) if options.headers else headers
 
 
+def with_cookies(headers: dict[str, str], cookies: str) -> dict[str, str]:
+    """The jar's cookies follow those of a Cookie header that the config sets."""
+    own = [value for name, value in headers.items() if name.lower() == "cookie"]
+    return merged(headers, {"Cookie": "; ".join([*own, cookies])})
+
+
 def _basic(user: bytes, password: bytes) -> dict[str, str]:
     return {"Authorization": f"Basic {b64encode(user + b':' + password).decode()}"}
 

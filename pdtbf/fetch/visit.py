@@ -15,7 +15,7 @@ from pdtbf.fetch.packed_bodies import unpack
 from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.robots import Robots
 from pdtbf.fetch.robots_fetch import robots_text
-from pdtbf.fetch.site_headers import for_request, merged
+from pdtbf.fetch.site_headers import for_request, with_cookies
 from pdtbf.protocol.work import Body, Item, Link, Outcome, Page, Pushback
 from pdtbf.reasons import TRANSIENT, Reason
 from pdtbf.request import PLAIN
@@ -95,8 +95,7 @@ class Visit:
         site, options = self.site, self.options
         headers = for_request(site.headers, site.origin, options)
         if site.jar is not None and (cookies := site.jar.header_for(self.url, time.time())):
-            own = [value for name, value in headers.items() if name.lower() == "cookie"]
-            headers = merged(headers, {"Cookie": "; ".join([*own, cookies])})
+            headers = with_cookies(headers, cookies)
         if self._is_conditional():
             validators = {"If-None-Match": self.item.etag, "If-Modified-Since": self.item.modified}
             headers = headers | {name: value for name, value in validators.items() if value}

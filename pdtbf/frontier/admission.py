@@ -11,7 +11,7 @@ from pdtbf.frontier.host_scope import HostScope
 from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, cached_kind, kind_of
 from pdtbf.frontier.ledger import Ledger, Row
 from pdtbf.protocol.work import Link
-from pdtbf.reasons import Reason
+from pdtbf.reasons import SKIPS_TO_RETRY, Reason
 from pdtbf.request import Options
 from pdtbf.scope import MAX_URL_CHARS, UrlFilter, is_start
 from pdtbf.urls import host_of, origin_of
@@ -125,11 +125,9 @@ class Admission:
         self._ledger.fates.set(row.id, QUEUED)
         self._queues.push(origin_of(row.url), kind_of(row.task, row.options), row.id)
 
-    def requeue_failed(self, *, also_skipped: bool = False) -> None:
+    def requeue_failed(self) -> None:
         fates = self._ledger.fates
-        codes = fates.codes_of("failed")
-        if also_skipped:
-            codes += map(fates.skipped, (Reason.ROBOTS, Reason.PRIVATE_ADDRESS, Reason.UNUSABLE_TYPE))
+        codes = [*fates.codes_of("failed"), *map(fates.skipped, SKIPS_TO_RETRY)]
         for row in self._ledger.each_row(fates.ids_with(codes)):
             if row.task in self._tasks:
                 self.requeue(row)

@@ -2,7 +2,7 @@
 
 A lane holds the ids of one origin and kind; a host shares its slots among its lanes. A lane that has ids is
 always in one of three places: in its kind's ready queue, behind a host that is on the heap of resting hosts,
-or behind something whose end calls `wake` (a lease, a robots.txt fetch, a hold). So nothing is ever scanned.
+or behind something whose end calls `wake` (a lease or a robots.txt fetch). So nothing is ever scanned.
 """
 
 import heapq
@@ -12,10 +12,9 @@ from collections.abc import Collection, Iterable
 from itertools import islice
 
 from pdtbf.config.schema import Politeness
-from pdtbf.frontier.politeness import Throttle
+from pdtbf.frontier.politeness import Throttle, limits_for
 from pdtbf.frontier.robots_state import RobotsState
 from pdtbf.request import Options
-from pdtbf.scope import matches_host
 from pdtbf.urls import host_of
 
 _IDLE_HOSTS = 20_000
@@ -41,7 +40,6 @@ def cached_kind(task: str) -> str:
 
 class Host:
     __slots__ = (
-        "held_for",
         "lanes",
         "last_client",
         "name",
@@ -59,7 +57,6 @@ class Host:
         # By origin. None when robots.txt is not consulted.
         self.robots: dict[str, RobotsState] | None = {} if obeys_robots else None
         self.used = 0
-        self.held_for: str | None = None
         self.on_heap = False
         self.last_client: object = None
         self.turn_ends = 0.0
@@ -136,13 +133,7 @@ class HostQueues:
     def host(self, name: str) -> Host:
         host = self.hosts.get(name)
         if host is None:
-            settings = self._settings
-            limit, delay_s, robots = settings.per_host, settings.delay_s, settings.robots
-            if settings.hosts and (pattern := matches_host(settings.hosts, name)):
-                own = settings.hosts[pattern]
-                limit = limit if own.per_host is None else own.per_host
-                delay_s = delay_s if own.delay_s is None else own.delay_s
-                robots = robots if own.robots is None else own.robots
+            limit, delay_s, robots = limits_for(self._settings, name)
             if not name:
                 limit, delay_s, robots = 256, 0, False
             host = self.hosts[name] = Host(name, Throttle(limit, delay_s), robots)
@@ -201,7 +192,7 @@ class HostQueues:
             ready.appendleft(lane) if first else ready.append(lane)
 
     def _has_free_slot(self, host: Host, now: float) -> bool:
-        if host.held_for or host.used >= host.throttle.width:
+        if host.used >= host.throttle.width:
             return False
         if host.throttle.not_before > now:
             self.wake_at(host, host.throttle.not_before)
@@ -215,7 +206,7 @@ class HostQueues:
 
     def _evict_one(self, now: float) -> None:
         name, host = self._idle.popitem(last=False)
-        if host.on_heap or host.held_for or host.throttle.not_before > now:
+        if host.on_heap or host.throttle.not_before > now:
             # Forgetting it would forget its rest. The heap brings it back here afterwards.
             self.wake_at(host, max(now + 1, host.throttle.not_before))
             return

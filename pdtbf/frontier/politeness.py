@@ -1,6 +1,8 @@
 """How hard one host may be pressed: the configured limits, eased when it pushes back."""
 
+from pdtbf.config.schema import Politeness
 from pdtbf.protocol.work import Pushback, Release
+from pdtbf.scope import matches_host
 
 MAX_RETRY_AFTER_S = 3600
 MAX_CRAWL_DELAY_S = 3600
@@ -13,6 +15,18 @@ _GIVE_UP_STRIKES = 10
 # A lease is sized to take about this long.
 _LEASE_S = 0.5
 _MAX_ITEMS_PER_SLOT = 64
+
+
+def limits_for(settings: Politeness, host: str) -> tuple[int, float, bool]:
+    """The host's `per_host`, `delay_s` and `robots`, with its overrides applied."""
+    if not (settings.hosts and (pattern := matches_host(settings.hosts, host))):
+        return settings.per_host, settings.delay_s, settings.robots
+    own = settings.hosts[pattern]
+    return (
+        settings.per_host if own.per_host is None else own.per_host,
+        settings.delay_s if own.delay_s is None else own.delay_s,
+        settings.robots if own.robots is None else own.robots,
+    )
 
 
 class Throttle:

@@ -12,10 +12,8 @@ from pdtbf.frontier.ledger import CommitFailed, Ledger
 from pdtbf.frontier.lock import lock_state_dir
 from pdtbf.frontier.schema import open_for_reading, open_for_writing
 from pdtbf.monitor.tally import progress_of
-from pdtbf.reasons import Reason
+from pdtbf.reasons import SKIPS_TO_RETRY
 
-# These were in scope and had been leased, so queueing them again bypasses no check.
-_SKIPS_TO_RETRY = (Reason.ROBOTS, Reason.PRIVATE_ADDRESS, Reason.UNUSABLE_TYPE)
 _URLS_PER_COMMIT = 100_000
 
 
@@ -49,7 +47,7 @@ def _codes(ledger: Ledger, reasons: Collection[str]) -> list[int]:
     if not reasons:
         return fates.codes_of("failed")
     failed = fates.reasons("failed")
-    skipped = [reason for reason in fates.reasons("skipped") if reason in _SKIPS_TO_RETRY]
+    skipped = [reason for reason in fates.reasons("skipped") if reason in SKIPS_TO_RETRY]
     for reason in reasons:
         if reason not in failed and reason not in skipped:
             choices = ", ".join([*failed, *skipped])

@@ -8,7 +8,6 @@ from pdtbf.auth.cookies import Cookie
 from pdtbf.protocol.work import Lease, Page, ReasonName, Release
 
 PROTOCOL_VERSION = 1
-HEARTBEAT_S = 30
 
 RUNNING = "server_running"
 PAUSED = "server_paused"

@@ -5,13 +5,13 @@ from collections.abc import Callable
 from functools import partial
 from time import monotonic
 
-from pdtbf.config.schema import Config, HostLimits
+from pdtbf.config.schema import Config
 from pdtbf.fetch.exchange import Engine
 from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
+from pdtbf.frontier.politeness import limits_for
 from pdtbf.protocol.work import RobotsResult
 from pdtbf.reactor import Reactor
 from pdtbf.reasons import Reason
-from pdtbf.scope import matches_host
 from pdtbf.urls import host_of, origin_of
 
 _MAX_ORIGINS = 1000
@@ -74,9 +74,5 @@ class OtherOrigins:
         self._reactor.call_later(delay_s, partial(self._serve, host_of(origin)))
 
     def _limits(self, host: str) -> tuple[bool, float]:
-        politeness = self._config.politeness
-        own = politeness.hosts.get(matches_host(politeness.hosts, host) or "", HostLimits())
-        return (
-            politeness.robots if own.robots is None else own.robots,
-            politeness.delay_s if own.delay_s is None else own.delay_s,
-        )
+        _, delay_s, obeys = limits_for(self._config.politeness, host)
+        return obeys, delay_s

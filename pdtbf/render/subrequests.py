@@ -11,7 +11,7 @@ from pdtbf.auth.cookies import Cookie, Jar, parse_set_cookie
 from pdtbf.auth.matches import is_logout
 from pdtbf.fetch.exchange import Call, Engine, Reply
 from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
-from pdtbf.fetch.site_headers import for_request, merged
+from pdtbf.fetch.site_headers import for_request, merged, with_cookies
 from pdtbf.fetch.visit import Visit
 from pdtbf.protocol.work import Outcome
 from pdtbf.reactor import Reactor
@@ -158,8 +158,7 @@ class Subrequests:
         elif agent := [value for name, value in site.headers.items() if name.lower() == "user-agent"]:
             headers = merged(headers, {"User-Agent": agent[0]})
         if cookies := self.jar.header_for(url, time.time()):
-            own = [value for name, value in headers.items() if name.lower() == "cookie"]
-            headers = merged(headers, {"Cookie": "; ".join([*own, cookies])})
+            headers = with_cookies(headers, cookies)
         return headers
 
     def _on_reply(self, wish: Wish, url: str, options: Options, release: Callable[[], None], reply: Reply) -> None:

@@ -8,7 +8,7 @@ from pathlib import Path
 from pdtbf.auth.cookies import Cookie, Jar, parse_set_cookie
 from pdtbf.auth.matches import Challenges, Expiry
 from pdtbf.config import Source
-from pdtbf.config.schema import Config, HostLimits
+from pdtbf.config.schema import Config
 from pdtbf.errors import PdtbfError, UsageError
 from pdtbf.fetch import open_engine
 from pdtbf.fetch.exchange import Call, Reply
@@ -16,8 +16,9 @@ from pdtbf.fetch.guard import AddressGuard
 from pdtbf.fetch.redirects import MAX_HOPS, REDIRECT_STATUSES, after_redirect
 from pdtbf.fetch.robots import Robots
 from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
-from pdtbf.fetch.site_headers import SiteHeaders, merged
+from pdtbf.fetch.site_headers import SiteHeaders, with_cookies
 from pdtbf.fetch.visit import Site, Visit
+from pdtbf.frontier.politeness import limits_for
 from pdtbf.monitor.advice import advice_for
 from pdtbf.parse.document import Document
 from pdtbf.protocol.work import Item, RobotsResult
@@ -25,7 +26,7 @@ from pdtbf.reactor import Reactor
 from pdtbf.reasons import Reason
 from pdtbf.render.needs import check_browser
 from pdtbf.request import PLAIN, Options
-from pdtbf.scope import UrlFilter, matches_host, named_hosts
+from pdtbf.scope import UrlFilter, named_hosts
 from pdtbf.urls import host_of, origin_of, resolve_location
 
 _FILE_TYPES = {".html": "text/html", ".htm": "text/html", ".xml": "application/xml", ".json": "application/json"}
@@ -128,8 +129,7 @@ class Visitor:
             raise _failure(url, Reason.ROBOTS)
         headers = self._headers.for_request(origin, options, named=host_of(url) in self._start_hosts)
         if cookies := self._jar.header_for(url, time.time()):
-            own = [value for name, value in headers.items() if name.lower() == "cookie"]
-            headers = merged(headers, {"Cookie": "; ".join([*own, cookies])})
+            headers = with_cookies(headers, cookies)
         replies: list[Reply] = []
         self._pause(origin)
         self._engine.start(Call(url, replies.append, options.method, options.body, headers))
@@ -162,12 +162,8 @@ class Visitor:
 
 def _manners(config: Config, origin: str) -> tuple[bool, float]:
     """Whether robots.txt is obeyed there, and the pause between requests."""
-    politeness = config.politeness
-    own = politeness.hosts.get(matches_host(politeness.hosts, host_of(origin)) or "", HostLimits())
-    return (
-        politeness.robots if own.robots is None else own.robots,
-        politeness.delay_s if own.delay_s is None else own.delay_s,
-    )
+    _, delay_s, obeys = limits_for(config.politeness, host_of(origin))
+    return obeys, delay_s
 
 
 def _first_cookies(source: Source) -> list[Cookie]:

@@ -84,8 +84,8 @@ def _why(host: Host, now: float, held: str | None) -> tuple[str, float]:
     throttle = host.throttle
     if throttle.not_before > now:
         return throttle.why, round(throttle.not_before - now, 1)
-    if why := held or host.held_for:
-        return why, 0
+    if held:
+        return held, 0
     if any(robots.is_fetching for robots in islice((host.robots or {}).values(), _SAMPLE)):
         return "its robots.txt", 0
     if host.used < throttle.width:
