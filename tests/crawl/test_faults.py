@@ -89,7 +89,6 @@ def start_on_many_pages(project, serve, storage, **settings):
 def assert_held_back(project, site, run, words):
     wait_until(lambda: "Holding back" in run.said)
     assert words in run.said
-    site.pause_s = 0
 
     def has_stood_still():
         hits = len(site.hits)
@@ -98,6 +97,8 @@ def assert_held_back(project, site, run, words):
 
     wait_until(has_stood_still)
     assert len(site.paths) < len(site.pages)
+    # Not sooner: a worker that has yet to notice the outage could fetch all the rest in a moment.
+    site.pause_s = 0
 
 
 def assert_goes_on(project, site, run):
