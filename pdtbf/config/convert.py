@@ -3,12 +3,12 @@
 import math
 import os
 import re
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec import inspect as types
 
 from pdtbf.config.redact import is_credential, redact_uri
-from pdtbf.config.schema import Config, FieldRule, Follow, Render, Rule, Storage
+from pdtbf.config.schema import FieldRule, Follow, Render, Rule, Storage
 from pdtbf.config.source import Origins, format_key
 from pdtbf.config.suggest import suggest
 from pdtbf.config.tree import MAX_DEPTH, Node
@@ -38,15 +38,16 @@ ListType = types.VarTupleType | types.ListType
 MappingType = types.StructType | types.DictType
 # The section and key that a value is under.
 _Setting = tuple[type, str]
+_Schema = TypeVar("_Schema")
 
 
 def options_of(kind: types.Type) -> tuple[types.Type, ...]:
     return kind.types if isinstance(kind, types.UnionType) else (kind,)
 
 
-def convert(root: Node, kind: types.Type, origins: Origins) -> Config:
+def convert(root: Node, schema: type[_Schema], origins: Origins) -> _Schema:
     """Builds the config, noting places and secrets in `origins` as it goes."""
-    config: Config = _Converter(origins).value(root, kind, (), (Config, ""))
+    config: _Schema = _Converter(origins).value(root, types.type_info(schema), (), (schema, ""))
     return config
 
 

@@ -20,17 +20,23 @@ MAX_FILE_BYTES = 16 * 2**20
 
 def load_config(path: Path, overrides: Sequence[str] = ()) -> Source:
     """Reads a YAML file and applies `a.b=value` overrides. Its errors already name file and line."""
+    root = read_tree(path, "a 'tasks:' list")
+    for override in overrides:
+        root = apply_override(root, type_info(Config), override)
+    absolute = Path(os.path.abspath(path))
+    return _build(root, Origins(str(path)), absolute, absolute.parent, absolute.stem)
+
+
+def read_tree(path: Path, needs: str) -> Node:
+    """The mapping in a YAML file. `needs` is the least that such a file holds."""
     try:
         root = read_yaml(decode(_read(path)))
     except YamlError as exc:
         raise ConfigError(f"{path}:{exc.line}: {exc}") from None
     if not isinstance(root.value, dict):
         found = "is empty" if root.is_null else "is not a mapping of settings"
-        raise ConfigError(f"{path}: the file {found}; a config needs at least a 'tasks:' list")
-    for override in overrides:
-        root = apply_override(root, type_info(Config), override)
-    absolute = Path(os.path.abspath(path))
-    return _build(root, Origins(str(path)), absolute, absolute.parent, absolute.stem)
+        raise ConfigError(f"{path}: the file {found}; a config needs at least {needs}")
+    return root
 
 
 def config_from_dict(data: Mapping[str, object], folder: Path, name: str) -> Source:
@@ -45,7 +51,7 @@ def config_from_dict(data: Mapping[str, object], folder: Path, name: str) -> Sou
 
 def _build(root: Node, origins: Origins, path: Path | None, folder: Path, name: str) -> Source:
     try:
-        config = resolve(convert(root, type_info(Config), origins), folder, name, origins.places)
+        config = resolve(convert(root, Config, origins), folder, name, origins.places)
     except ConfigError as exc:
         raise origins.explain(exc) from None
     return Source(config, path, folder, origins)

@@ -1,0 +1,1 @@
+"""The catalog's database, on SQLite or PostgreSQL."""

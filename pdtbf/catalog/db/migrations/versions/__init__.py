@@ -1,0 +1,1 @@
+"""One migration for each format version. A released one is never edited."""

@@ -1,0 +1,59 @@
+"""Who a shop is: the hosted platforms' addresses, and the tokens that keep platforms apart."""
+
+import hashlib
+import re
+
+from pdtbf.catalog.addresses import is_on_this_machine
+from pdtbf.catalog.terms import Kind
+from pdtbf.urls import host_of, origin_of
+
+LDXP_ORIGIN = "https://pay.ldxp.cn"
+ORIGIN_16688 = "https://www.16688.com.cn"
+_HOSTS = dict.fromkeys(("pay.ldxp.cn", "www.ldxp.cn", "ldxp.cn", "wzyp.cn", "www.wzyp.cn"), Kind.LDXP)
+_HOSTS |= dict.fromkeys(("16688.com.cn", "www.16688.com.cn"), Kind.SHOP_16688)
+_HOME = {Kind.LDXP: LDXP_ORIGIN, Kind.SHOP_16688: ORIGIN_16688}
+
+SHOP_CODE = re.compile(r"[A-Za-z0-9._~-]{1,128}")
+_SHOP_PATH = re.compile(rf"/shop/({SHOP_CODE.pattern})/?(?:\?.*)?")
+# Each prefix, and how many hex digits of SHA-256 follow it.
+_DIGESTS = {
+    Kind.DUJIAO_NEXT: ("dujiao-next-", 20),
+    Kind.WOOCOMMERCE: ("woocommerce-store-", 20),
+    Kind.MERCHANT_JSON: ("merchant-json-", 24),
+    Kind.SCHEMA_ORG: ("schema-org-", 20),
+    Kind.CRAWL: ("crawl-", 20),
+}
+_PREFIXES = ("ldxp-", "16688-", *(prefix for prefix, _ in _DIGESTS.values()))
+
+
+def platform_of(url: str) -> Kind | None:
+    return _HOSTS.get(host_of(url))
+
+
+def platform_origin(url: str) -> str:
+    """Where a hosted shop's API answers. The platforms' other names only redirect there."""
+    kind = platform_of(url)
+    return _HOME[kind] if kind else origin_of(url)
+
+
+def shop_code(url: str) -> str | None:
+    match = _SHOP_PATH.fullmatch(url, len(origin_of(url)))
+    return match[1] if match else None
+
+
+def source_key(kind: Kind, url: str) -> str:
+    """Equal for two canonical URLs of one source."""
+    return f"{kind} {url.lower() if kind == Kind.LDXP else url}"
+
+
+def digest_token(kind: Kind, identity: str) -> str:
+    prefix, digits = _DIGESTS[kind]
+    return prefix + hashlib.sha256(identity.encode()).hexdigest()[:digits]
+
+
+def hosted_token(kind: Kind, origin: str, code: str) -> str:
+    """A server on this machine stands in for the platform itself; any other that runs its API is named too."""
+    if origin != _HOME[kind] and not is_on_this_machine(origin):
+        return f"{kind}-{host_of(origin)}:{code}"
+    # LDXP's tokens go bare, so one that is spelled like another platform's must not.
+    return code if kind == Kind.LDXP and not code.startswith(_PREFIXES) else f"{kind}-{code}"

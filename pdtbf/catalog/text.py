@@ -1,0 +1,41 @@
+"""Cleans shops' text, and splits it into the words that matching, grouping and search compare."""
+
+import re
+import unicodedata
+
+# Controls, halves of characters, and marks that are invisible or reorder text. Joiners stay: some scripts need them.
+_UNSAFE = re.compile(
+    "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
+)
+# Scripts written without spaces (Thai, Lao, kana, Han) are compared a character at a time.
+_UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
+# Accents and Indic vowel signs are not \w, and yet belong to their word.
+_WORD = re.compile(rf"[{_UNSPACED}+]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff])+")
+_ASCII_WORD = re.compile(r"\+|\d+(?:\.\d+)*|[a-z]+")
+# NFKC would spell ™ as letters, and join them to the word before.
+_SIGNS = str.maketrans("™℠", "  ")
+
+
+def one_line(text: str, max_chars: int) -> str:
+    return " ".join(storable(text).split())[:max_chars]
+
+
+def storable(text: str) -> str:
+    return text if text.isascii() and text.isprintable() else _UNSAFE.sub("", text)
+
+
+def words(text: str) -> tuple[str, ...]:
+    """Without case, width or punctuation. A number is a word of its own, and so is "+"."""
+    if text.isascii():
+        return tuple(_ASCII_WORD.findall(text.lower()))
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", storable(text).translate(_SIGNS)).casefold()))
+
+
+def text_of_html(html: str) -> str:
+    if "<" not in html and "&" not in html:
+        return html
+    from pdtbf.parse.html_tree import HtmlElement, HtmlTree
+    from pdtbf.parse.readable import readable_text
+
+    tree = HtmlTree(storable(html))
+    return readable_text(HtmlElement(tree.root, tree))
