@@ -12,6 +12,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from time import monotonic
+from typing import Any
 
 READ = select.POLLIN
 WRITE = select.POLLOUT
@@ -110,6 +111,14 @@ class Reactor:
                 happened = True
                 fn()
         return happened
+
+    def wait_for(self, begin: Callable[[Callable[[Any], None]], object]) -> Any:
+        """For callers that do one thing at a time: hands `begin` a callback, and runs until that is called."""
+        results: list[Any] = []
+        begin(results.append)
+        while not results:
+            self.run_once(1)
+        return results[0]
 
     def close(self) -> None:
         with self._wake_lock:

@@ -137,11 +137,9 @@ class _Browser:
         headers = self._headers.for_request(origin_of(url), options, named=False)
         if cookies := self._jar.header_for(url, time.time()):
             headers = headers | {"Cookie": cookies}
-        replies: list[Reply] = []
-        self._engine.start(Call(url, replies.append, options.method, options.body, headers))
-        while not replies:
-            self._reactor.run_once(1)
-        reply = replies[0]
+        reply: Reply = self._reactor.wait_for(
+            lambda on_reply: self._engine.start(Call(url, on_reply, options.method, options.body, headers))
+        )
         for header in reply.set_cookies:
             if (cookie := parse_set_cookie(header, url, time.time())) and self._jar.put(cookie, time.time()):
                 self.changes.append(cookie)

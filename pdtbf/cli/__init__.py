@@ -8,14 +8,23 @@ import click
 
 from pdtbf import __version__
 from pdtbf.cli import crawling, failures, inspecting, starting
+from pdtbf.cli.options import InOrder
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
 from pdtbf.tuning import tune_collector
 
 
-class _Commands(click.Group):
+class _Commands(InOrder):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(self.commands)
+        return [*self.commands, "catalog"]
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name != "catalog":
+            return super().get_command(ctx, cmd_name)
+        # The one way in from the crawler's side, taken only for this command and for the list of commands.
+        from pdtbf.catalog.cli import catalog
+
+        return catalog
 
     def invoke(self, ctx: click.Context) -> Any:
         """A command returns its exit status."""

@@ -130,29 +130,27 @@ class Visitor:
         headers = self._headers.for_request(origin, options, named=host_of(url) in self._start_hosts)
         if cookies := self._jar.header_for(url, time.time()):
             headers = with_cookies(headers, cookies)
-        replies: list[Reply] = []
         self._pause(origin)
-        self._engine.start(Call(url, replies.append, options.method, options.body, headers))
-        while not replies:
-            self._reactor.run_once(1)
-        for header in replies[0].set_cookies if self._config.fetch.cookies else ():
+        reply: Reply = self._reactor.wait_for(
+            lambda on_reply: self._engine.start(Call(url, on_reply, options.method, options.body, headers))
+        )
+        for header in reply.set_cookies if self._config.fetch.cookies else ():
             if cookie := parse_set_cookie(header, url, time.time()):
                 self._jar.put(cookie, time.time())
-        return replies[0]
+        return reply
 
     def _read_robots(self, origin: str) -> Robots | None:
         obeys, delay_s = _manners(self._config, origin)
         if not obeys:
             return None
         agent = self._config.fetch.user_agent
-        results: list[RobotsResult] = []
         self._pause(origin)
-        RobotsFetch(self._engine, self._reactor, agent, delay_s, results.append).start(f"{origin}/robots.txt")
-        while not results:
-            self._reactor.run_once(1)
-        if results[0].reason:
-            raise _failure(origin, results[0].reason, results[0].detail)
-        return unpack_robots(results[0].rules, agent) if results[0].rules else None
+        result: RobotsResult = self._reactor.wait_for(
+            lambda done: RobotsFetch(self._engine, self._reactor, agent, delay_s, done).start(f"{origin}/robots.txt")
+        )
+        if result.reason:
+            raise _failure(origin, result.reason, result.detail)
+        return unpack_robots(result.rules, agent) if result.rules else None
 
     def _pause(self, origin: str) -> None:
         if self._has_asked:

@@ -38,23 +38,23 @@ class Database:
         # Parameters may be people's addresses, and errors end up in logs.
         options: dict[str, Any] = {"hide_parameters": True, "pool_size": 10, "max_overflow": 30}
         if self.is_sqlite:
-            self._engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S}, **options)
-            event.listen(self._engine, "connect", _set_up_sqlite)
+            self.engine = create_engine(url, connect_args={"timeout": _BUSY_TIMEOUT_S}, **options)
+            event.listen(self.engine, "connect", _set_up_sqlite)
         else:
             # A prepared statement keeps its plan, and the tables go from empty to full within one transaction.
             arguments = {"connect_timeout": _CONNECT_TIMEOUT_S, "prepare_threshold": None, "client_encoding": "utf8"}
-            self._engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, **options)
+            self.engine = create_engine(url, connect_args=arguments, pool_pre_ping=True, **options)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exc_info: object) -> None:
-        self._engine.dispose()
+        self.engine.dispose()
 
     @contextlib.contextmanager
     def connect(self) -> Iterator[Connection]:
         try:
-            with self._engine.connect() as connection:
+            with self.engine.connect() as connection:
                 yield connection
         except (exc.DBAPIError, exc.TimeoutError) as error:
             cause = str(getattr(error, "orig", "all its connections are busy")).strip().partition("\n")[0]

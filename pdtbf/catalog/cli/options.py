@@ -1,0 +1,42 @@
+"""What the catalog's commands share."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pdtbf.extras import require
+
+if TYPE_CHECKING:
+    from pdtbf.catalog.settings import Settings
+
+DEFAULT_CONFIG = Path("catalog.yaml")
+_LIBRARIES = (
+    "sqlalchemy",
+    "alembic",
+    "babel",
+    "extruct",
+    "fastapi",
+    "jinja2",
+    "psycopg",
+    "python_multipart",
+    "uvicorn",
+)
+
+config_option = click.option(
+    "--config", type=click.Path(path_type=Path), default=DEFAULT_CONFIG, show_default=True, help="The catalog's config."
+)
+
+
+def require_extra() -> None:
+    for module in _LIBRARIES:
+        require(module, "catalog", "The price catalog")
+
+
+def settings_from(config: Path, sections: Collection[str]) -> "Settings":
+    """`sections` are those of database, sources, discovery and mail that the command uses."""
+    require_extra()
+    from pdtbf.catalog.settings import load_settings
+
+    return load_settings(config, sections)

@@ -1,0 +1,37 @@
+"""The commands that make and serve the catalog."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from pdtbf.catalog.cli.options import config_option, settings_from
+from pdtbf.errors import ConfigError, PdtbfError
+from pdtbf.monitor.console import printable, say
+
+if TYPE_CHECKING:
+    from pdtbf.catalog.settings import Settings
+
+
+@click.command()
+@config_option
+@click.option("--rescan", is_flag=True, help="Also scan the LDXP shops that are resting after a failure.")
+def publish(config: Path, rescan: bool) -> None:
+    """Read every enabled source and publish them as one snapshot."""
+    settings = settings_from(config, ("database", "sources"))
+    if not settings.products:
+        raise ConfigError(f"{config}: no products, so nothing would be public; add a 'products:' list")
+    _publish(settings, rescan)
+
+
+def _publish(settings: "Settings", rescan: bool) -> None:
+    from pdtbf.catalog.db.opening import open_database
+    from pdtbf.catalog.publish import publisher, report
+
+    with open_database(settings.database) as database:
+        publication = publisher.publish(settings, database, rescan=rescan)
+    if publication.snapshot_id is None:
+        raise PdtbfError(report.failure(publication))
+    for line in report.warnings(publication):
+        say(line, level="warning")
+    click.echo(printable("\n".join(report.counts(publication))))

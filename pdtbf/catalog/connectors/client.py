@@ -1,0 +1,167 @@
+"""How connectors ask: one request at a time, paced, within robots.txt and a budget, following no redirect."""
+
+import json
+import threading
+import time
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any, NamedTuple, Self, TypeVar
+
+from pdtbf.catalog.addresses import is_on_this_machine
+from pdtbf.catalog.connectors.replies import failure_of, json_of, place
+from pdtbf.catalog.connectors.wire import Wire
+from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.settings import Settings
+from pdtbf.catalog.terms import Outcome
+from pdtbf.fetch.exchange import Call, Reply
+from pdtbf.fetch.robots import Robots
+from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
+from pdtbf.protocol.work import RobotsResult
+from pdtbf.reactor import Reactor, Timer
+from pdtbf.reasons import TRANSIENT, Reason
+from pdtbf.urls import host_of, origin_of
+
+MAX_SOURCE_MB = 4096
+# A site that asks for a longer wait than this has failed for now.
+MAX_RETRY_WAIT_S = 30
+_FIRST_RETRY_WAIT_S = 0.5
+_TICK_S = 0.1
+_Result = TypeVar("_Result")
+
+
+class Budget(NamedTuple):
+    reply_mb: float
+    source_mb: float
+    source_s: float
+    # How to get more of the first and of the last.
+    reply_remedy: str = "raise fetch.max_reply_mb"
+    time_remedy: str = "raise fetch.source_timeout_s"
+
+
+class Stopped(Exception):
+    """The command is ending."""
+
+
+class Client:
+    """Belongs to one thread. `begin_source` renews the budget."""
+
+    def __init__(self, settings: Settings, budget: Budget | None = None, stop: threading.Event | None = None) -> None:
+        self.settings = settings
+        self.budget = budget or Budget(settings.fetch.max_reply_mb, MAX_SOURCE_MB, settings.fetch.source_timeout_s)
+        self._stop = stop or threading.Event()
+        self._reactor = Reactor()
+        self._robots: dict[str, tuple[Robots | None, float]] = {}
+        self._asked_at = float("-inf")
+        self.begin_source()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        if "_wire" in self.__dict__:
+            self._wire.close()
+        self._reactor.close()
+
+    def begin_source(self, min_delay_s: float = 0) -> None:
+        self._delay_s = max(self.settings.fetch.delay_s, min_delay_s)
+        self._deadline = time.monotonic() + self.budget.source_s
+        if "_wire" in self.__dict__:
+            self._wire.bytes_read = 0
+
+    def json(self, url: str, body: dict[str, Any] | None = None) -> Any:
+        return json_of(self.get(url, body, accept="application/json"), url)
+
+    def get(self, url: str, body: dict[str, Any] | None = None, accept: str = "*/*") -> Reply:
+        """A whole reply with status 200. With a `body` it is a POST; the shops' APIs use that for reading."""
+        if not self.allows(url):
+            raise ScanError(
+                Outcome.BLOCKED,
+                f"robots.txt forbids {place(url)}; if its owner agrees, list {host_of(url)} in fetch.robots_exempt",
+            )
+        headers = {"Accept": accept} | ({} if body is None else {"Content-Type": "application/json"})
+        method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
+
+        def attempt() -> Reply:
+            self._keep_pace(url)
+            reply: Reply = self._wait(lambda done: self._wire.start(Call(url, done, method, data, headers)))
+            if self._wire.bytes_read > self.budget.source_mb * 2**20:
+                raise ScanError(Outcome.FAILED, f"the source is over {self.budget.source_mb:,} MB in all")
+            if reply.fault is Reason.TOO_LARGE:
+                size = f"{self.budget.reply_mb:g} MB"
+                raise ScanError(Outcome.FAILED, f"{place(url)} is over {size}; {self.budget.reply_remedy}")
+            if error := failure_of(reply, url):
+                raise error
+            return reply
+
+        return self._with_retries(attempt)
+
+    def allows(self, url: str) -> bool:
+        robots = self.robots(origin_of(url))
+        return robots is None or robots.allows(url)
+
+    def robots(self, origin: str) -> Robots | None:
+        if origin not in self._robots:
+            is_exempt = host_of(origin) in self.settings.fetch.robots_exempt
+            self._robots[origin] = (None, 0) if is_exempt else self._with_retries(lambda: self._read_robots(origin))
+        return self._robots[origin][0]
+
+    @cached_property
+    def _wire(self) -> Wire:
+        return Wire(self.settings, self._reactor, self.budget.reply_mb)
+
+    def _read_robots(self, origin: str) -> tuple[Robots | None, float]:
+        agent, url = self.settings.fetch.user_agent, f"{origin}/robots.txt"
+        self._keep_pace(url)
+        result: RobotsResult = self._wait(
+            lambda done: RobotsFetch(self._wire, self._reactor, agent, self._delay_s, done).start(url)
+        )
+        if result.reason:
+            is_passing = result.reason in (*TRANSIENT, Reason.ROBOTS_UNREACHABLE)
+            outcome = Outcome.NETWORK_ERROR if is_passing else Outcome.FAILED
+            raise ScanError(outcome, result.detail.partition("; ")[0], result.retry_after_s or 0)
+        return unpack_robots(result.rules, agent) if result.rules else None, result.crawl_delay_s
+
+    def _with_retries(self, attempt: Callable[[], _Result]) -> _Result:
+        for number in range(self.settings.fetch.retries):
+            try:
+                return attempt()
+            except ScanError as error:
+                wait_s = max(error.retry_after_s, min(_FIRST_RETRY_WAIT_S * 2**number, MAX_RETRY_WAIT_S))
+                if error.outcome not in (Outcome.NETWORK_ERROR, Outcome.RATE_LIMITED) or wait_s > MAX_RETRY_WAIT_S:
+                    raise
+                self._sleep(wait_s)
+        return attempt()
+
+    def _keep_pace(self, url: str) -> None:
+        crawl_delay_s = self._robots.get(origin_of(url), (None, 0))[1]
+        delay_s = max(crawl_delay_s, 0 if is_on_this_machine(url) else self._delay_s)
+        self._sleep(self._asked_at + delay_s - time.monotonic())
+        self._asked_at = time.monotonic()
+
+    def _sleep(self, seconds: float) -> None:
+        self._check_time(seconds)
+        if seconds > 0 and self._stop.wait(seconds):
+            raise Stopped
+
+    def _wait(self, begin: Callable[[Callable[[Any], None]], object]) -> Any:
+        timer: Timer
+
+        def tick() -> None:
+            nonlocal timer
+            self._check_time(0)
+            timer = self._reactor.call_later(_TICK_S, tick)
+
+        timer = self._reactor.call_later(_TICK_S, tick)
+        try:
+            return self._reactor.wait_for(begin)
+        finally:
+            timer.cancel()
+            self._wire.abort_all()
+
+    def _check_time(self, ahead_s: float) -> None:
+        if self._stop.is_set():
+            raise Stopped
+        if time.monotonic() + max(ahead_s, 0) > self._deadline:
+            raise ScanError(
+                Outcome.FAILED, f"it takes over {self.budget.source_s:g} s to read; {self.budget.time_remedy}"
+            )

@@ -1,0 +1,82 @@
+"""Tells a shop's answer from its refusals, its outages and the pages of a bot filter in front of it."""
+
+import json
+import re
+import time
+from decimal import Decimal
+from typing import Any
+
+from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.terms import Outcome
+from pdtbf.config.redact import redact_uri
+from pdtbf.fetch.exchange import Reply
+from pdtbf.fetch.headers import retry_after_s
+from pdtbf.fetch.redirects import REDIRECT_STATUSES
+from pdtbf.reasons import TRANSIENT
+from pdtbf.urls import resolve_location
+
+_MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
+# Not the word "captcha" or a vendor's script alone: ordinary pages have those too.
+_CHALLENGE = re.compile(
+    r"_cf_chl_opt|acw_sc__v2|aliyun_waf|px-captcha|captcha-delivery\.com|<(?:title|h1)[^>]{0,200}>[^<]{0,80}?"
+    r"(?:just a moment|attention required|checking your browser|verify(?:ing)? (?:that )?you|are you (?:a )?"
+    r"(?:human|robot)|security check\b|access denied|ddos-guard|安全验证|人机验证|滑动验证|访问验证)".encode(),
+    re.I,
+)
+
+
+def place(url: str) -> str:
+    return redact_uri(url)
+
+
+def looks_like_challenge(reply: Reply) -> bool:
+    return reply.headers.get("cf-mitigated") == "challenge" or _CHALLENGE.search(reply.body, 0, 2**16) is not None
+
+
+def challenge(url: str) -> ScanError:
+    return ScanError(
+        Outcome.CHALLENGE_REQUIRED,
+        f"{place(url)} gave a web page instead of its data, probably a bot challenge; ask the shop to let pdtbf in",
+    )
+
+
+def failure_of(reply: Reply, url: str) -> ScanError | None:
+    if reply.fault is not None:
+        # What follows the semicolon is advice on a crawl's config.
+        cause = reply.detail.partition("; ")[0]
+        return ScanError(Outcome.NETWORK_ERROR if reply.fault in TRANSIENT else Outcome.FAILED, cause)
+    if reply.status == 200:
+        return None
+    if reply.status != 429 and looks_like_challenge(reply):
+        return challenge(url)
+    if reply.status in REDIRECT_STATUSES:
+        target = place(resolve_location(reply.headers.get("location", ""), url) or "nowhere")[:200]
+        return ScanError(Outcome.FAILED, f"{place(url)} redirects to {target}; give the shop's final address")
+    wait_s = retry_after_s(reply.headers, time.time()) if "retry-after" in reply.headers else 0
+    return ScanError(outcome_of_status(reply.status), f"{place(url)} answered with status {reply.status}", wait_s)
+
+
+def outcome_of_status(status: int) -> Outcome:
+    if status >= 500 or status == 408:
+        return Outcome.NETWORK_ERROR
+    refusals = {401: Outcome.BLOCKED, 403: Outcome.BLOCKED, 429: Outcome.RATE_LIMITED}
+    return Outcome.NOT_FOUND if status in (404, 410) else refusals.get(status, Outcome.FAILED)
+
+
+def json_of(reply: Reply, url: str) -> Any:
+    if _MARKUP.match(reply.body):
+        raise challenge(url)
+    return parse_json(reply.body, place(url))
+
+
+def parse_json(body: bytes, name: str) -> Any:
+    """Numbers with a fraction are Decimals, so that a price never passes through a float."""
+    try:
+        return json.loads(body, parse_float=Decimal, parse_constant=Decimal)
+    except json.JSONDecodeError as error:
+        problem = f"is not JSON: {error.msg} at line {error.lineno}, column {error.colno}; mend it there"
+    except UnicodeDecodeError:
+        problem = "is not UTF-8 text; save it as UTF-8"
+    except (ValueError, ArithmeticError, RecursionError):
+        problem = "has a number or a depth of nesting that no listing needs"
+    raise ScanError(Outcome.PARSE_ERROR, f"{name} {problem}")

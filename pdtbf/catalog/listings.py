@@ -1,0 +1,53 @@
+"""What a connector reads from a shop. Staging stores these, so the names are part of its format."""
+
+from datetime import datetime
+from decimal import Decimal
+
+import msgspec
+
+from pdtbf.catalog import clock
+from pdtbf.catalog.terms import Kind, Outcome, Stock
+
+MAX_LISTINGS = 500_000
+
+
+class Listing(msgspec.Struct, kw_only=True, gc=False):
+    key: str
+    # Plain text, like the description and the category.
+    name: str
+    url: str | None = None
+    price: Decimal | None = None
+    currency: str | None = None
+    stock: Stock = Stock.UNKNOWN
+    stock_count: int | None = None
+    description: str = ""
+    category: str = ""
+    auto_delivery: bool | None = None
+    # None: when the scan was made.
+    observed_at: datetime | None = None
+
+
+class Scan(msgspec.Struct, kw_only=True):
+    kind: Kind
+    token: str
+    name: str
+    url: str | None
+    listings: list[Listing]
+    outcome: Outcome = Outcome.SUCCESS
+    # Something that the operator should know.
+    note: str = ""
+    observed_at: datetime = msgspec.field(default_factory=lambda: clock.now())
+
+
+class ScanError(Exception):
+    """A shop could not be read. That never means that it is empty."""
+
+    def __init__(self, outcome: Outcome, message: str, retry_after_s: float = 0) -> None:
+        super().__init__(message)
+        self.outcome = outcome
+        self.retry_after_s = retry_after_s
+
+    @property
+    def is_lasting(self) -> bool:
+        """The shop answered, and not as its kind should. Asking again would not help."""
+        return self.outcome in (Outcome.API_CHANGED, Outcome.PARSE_ERROR, Outcome.NOT_FOUND)

@@ -1,0 +1,42 @@
+"""What a publish shows while it reads: a line as each source ends, and on a terminal a live one below."""
+
+import threading
+import time
+from typing import Self
+
+from pdtbf.catalog.publish.readings import Reading
+from pdtbf.catalog.wording import counted
+from pdtbf.monitor.console import draw, is_terminal, say
+
+
+class Progress:
+    def __init__(self, total: int) -> None:
+        self._total = total
+        self._done = 0
+        self._began = time.monotonic()
+        self._lock = threading.Lock()
+        self._over = threading.Event()
+        self._ticker = threading.Thread(target=self._tick, daemon=True)
+
+    def __enter__(self) -> Self:
+        say(f"Reading {counted(self._total, 'source')}.")
+        self._ticker.start()
+        return self
+
+    def __exit__(self, *exc_info: object) -> None:
+        self._over.set()
+        self._ticker.join()
+        if is_terminal():
+            draw([])
+
+    def on_read(self, reading: Reading) -> None:
+        result = counted(len(reading.scan.listings), "listing") if reading.scan else "failed"
+        with self._lock:
+            self._done += 1
+            say(f"[{self._done}/{self._total}] {reading.source.label}: {result}")
+
+    def _tick(self) -> None:
+        while is_terminal() and not self._over.wait(0.25):
+            with self._lock:
+                left = counted(self._total - self._done, "source")
+                draw([f"Still reading {left}, {time.monotonic() - self._began:.0f} s"])

@@ -1,0 +1,89 @@
+"""One publish, from waiting for its turn to its commit.
+
+Sources are read before the transaction begins, so that a slow shop never holds up a write by anyone else.
+"""
+
+from datetime import timedelta
+
+import msgspec
+from sqlalchemy import Connection, select
+
+from pdtbf.catalog import clock
+from pdtbf.catalog.classifier import Classifier
+from pdtbf.catalog.db.bulk import insert_rows
+from pdtbf.catalog.db.engines import Database, Lock, transaction
+from pdtbf.catalog.db.tables import raw_products, scan_runs, shops
+from pdtbf.catalog.listings import Listing, Scan
+from pdtbf.catalog.normaliser import normalise
+from pdtbf.catalog.publish.draft import write_draft
+from pdtbf.catalog.publish.gathering import enabled_sources, gather
+from pdtbf.catalog.publish.progress import Progress
+from pdtbf.catalog.publish.readings import Publication, Reading
+from pdtbf.catalog.publish.standing import leave_out_unfit, promote_intakes, update_candidates
+from pdtbf.catalog.publish.turn import publishers_turn
+from pdtbf.catalog.settings import Settings
+from pdtbf.catalog.staging import open_staging
+from pdtbf.catalog.terms import Outcome
+from pdtbf.monitor.console import printable, say
+
+SCAN_RUNS_KEPT = timedelta(days=90)
+
+
+def publish(settings: Settings, database: Database, *, rescan: bool = False) -> Publication:
+    with publishers_turn(database) as connection, open_staging(settings.staging) as staging:
+        sources = enabled_sources(settings, database, staging)
+        with Progress(len(sources)) as progress:
+            readings = gather(sources, settings, staging, rescan, progress.on_read)
+        _classify(readings, settings, database)
+        publication = Publication(readings)
+        with transaction(connection, Lock.OFFERS):
+            leave_out_unfit(connection, staging, readings)
+            if not any(reading.has_failed for reading in readings):
+                say(f"Writing {sum(len(reading.entries) for reading in readings):,} listings.")
+                publication.snapshot_id = write_draft(connection, settings, publication)
+                promote_intakes(connection, settings.site, readings)
+            _log_runs(connection, publication)
+        if publication.snapshot_id is not None:
+            update_candidates(staging, readings)
+    return publication
+
+
+def _classify(readings: list[Reading], settings: Settings, database: Database) -> None:
+    classifier = Classifier(settings)
+    for reading in readings:
+        if scan := reading.scan:
+            normalise(scan, settings.allow_private)
+            if scan.outcome == Outcome.PARTIAL_SUCCESS:
+                scan.listings += _not_seen_again(database, scan)
+            reading.entries = [(listing, classifier.classify(listing)) for listing in scan.listings]
+
+
+def _not_seen_again(database: Database, scan: Scan) -> list[Listing]:
+    """What a partial scan missed stays as it was last seen, and so goes stale instead of vanishing."""
+    seen = {listing.key for listing in scan.listings}
+    query = select(raw_products).join(shops)
+    query = query.where(shops.c.token == scan.token, raw_products.c.snapshot_id == shops.c.snapshot_id)
+    with database.reading() as connection:
+        return [msgspec.convert(row._asdict(), Listing) for row in connection.execute(query) if row.key not in seen]
+
+
+def _log_runs(connection: Connection, publication: Publication) -> None:
+    now, rows = clock.now(), []
+    for reading in publication.readings:
+        ending = reading.scan or reading.error
+        assert ending is not None
+        detail = reading.left_out or (reading.scan.note if reading.scan else str(reading.error))
+        rows.append(
+            {
+                "snapshot_id": publication.snapshot_id,
+                "source": reading.source.label,
+                "outcome": ending.outcome.value,
+                "detail": printable(detail),
+                "raw_count": len(reading.entries),
+                "classified_count": reading.classified_count,
+                "public_count": reading.public_count,
+                "finished_at": now,
+            }
+        )
+    connection.execute(scan_runs.delete().where(scan_runs.c.finished_at < now - SCAN_RUNS_KEPT))
+    insert_rows(connection, scan_runs, rows)

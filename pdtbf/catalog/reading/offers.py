@@ -1,0 +1,97 @@
+"""Public offers: of a product, of a shop, and one offer's past."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ColumnElement, select
+
+from pdtbf.catalog.db import AnyRow, AnySelect
+from pdtbf.catalog.db.tables import offer_history, offers, products, raw_products, shops
+from pdtbf.catalog.money import amount_text
+from pdtbf.catalog.reading.models import Observation, Offer, Page, Shop
+from pdtbf.catalog.reading.view import NotFound, Paging, View
+from pdtbf.catalog.terms import Stock
+
+
+@dataclass(frozen=True, slots=True)
+class OfferFilter:
+    currency: str = ""
+    delivery_form: str = ""
+    fingerprint: str = ""
+    in_stock: bool = False
+
+    def conditions(self) -> list[ColumnElement[bool]]:
+        wanted = {
+            "currency": self.currency.upper(),
+            "delivery_form": self.delivery_form,
+            "fingerprint": self.fingerprint,
+            "stock": Stock.IN_STOCK.value if self.in_stock else "",
+        }
+        return [offers.c[name] == value for name, value in wanted.items() if value]
+
+
+def best_first(view: View, currency: str | None) -> tuple[ColumnElement[Any], ...]:
+    o = offers.c
+    is_stale, cannot_be_had = o.observed_at < view.fresh_since, o.stock != Stock.IN_STOCK.value
+    by_currency = (o.currency != (currency or "")).nulls_last(), o.currency
+    return is_stale, cannot_be_had, ~o.comparable, *by_currency, o.price.nulls_last(), o.id
+
+
+def product_offers(
+    view: View, product_id: int, currency: str | None, wanted: OfferFilter, paging: Paging
+) -> Page[Offer]:
+    ids = _public_ids(view).where(offers.c.product_id == product_id, *wanted.conditions())
+    rows, page = view.page_of(ids.order_by(*best_first(view, currency)), paging)
+    return Page[Offer](items=describe_offers(view, [row.id for row in rows]), **page)
+
+
+def delivery_forms(view: View, product_id: int) -> list[str]:
+    query = select(offers.c.delivery_form).where(view.is_public, offers.c.product_id == product_id).distinct()
+    return sorted(filter(None, view.connection.scalars(query)))
+
+
+def find_shop(view: View, token: str, paging: Paging) -> Shop:
+    query = select(shops).where(shops.c.token == token, shops.c.snapshot_id == view.snapshot_id)
+    if token.isprintable() and (shop := view.connection.execute(query).first()):
+        ids = _public_ids(view).where(offers.c.shop_id == shop.id).order_by(offers.c.title, offers.c.id)
+        rows, page = view.page_of(ids, paging)
+        if page["total"]:
+            return Shop(**shop._asdict() | page, items=describe_offers(view, [row.id for row in rows]))
+    raise NotFound("The catalog has no offers from such a shop.")
+
+
+def find_offer(view: View, offer_id: int) -> Offer:
+    if view.connection.scalar(_public_ids(view).where(offers.c.id == offer_id)) is None:
+        raise NotFound("The catalog has no such offer.")
+    return describe_offers(view, [offer_id])[0]
+
+
+def observations(view: View, offer_id: int, paging: Paging) -> Page[Observation]:
+    """The latest first."""
+    find_offer(view, offer_id)
+    query = select(offer_history).where(offer_history.c.offer_id == offer_id).order_by(offer_history.c.id.desc())
+    rows, page = view.page_of(query, paging)
+    return Page[Observation](items=[Observation(**_with_price_text(row)) for row in rows], **page)
+
+
+def describe_offers(view: View, ids: list[int]) -> list[Offer]:
+    """In the order given. Only a page's worth is joined to its text, after the choice was made on narrow rows."""
+    query = (
+        select(offers, raw_products.c.key, raw_products.c.description, raw_products.c.auto_delivery)
+        .add_columns(shops.c.token.label("shop_token"), shops.c.name.label("shop_name"))
+        .add_columns(products.c.slug.label("product_slug"), products.c.name.label("product_name"))
+        .join(raw_products, raw_products.c.id == offers.c.id)
+        .join(shops, shops.c.id == offers.c.shop_id)
+        .join(products, products.c.id == offers.c.product_id)
+        .where(offers.c.id.in_(ids))
+    )
+    rows = {row.id: row for row in view.connection.execute(query)}
+    return [Offer(**_with_price_text(rows[each]), stale=rows[each].observed_at < view.fresh_since) for each in ids]
+
+
+def _public_ids(view: View) -> AnySelect:
+    return select(offers.c.id).where(view.is_public)
+
+
+def _with_price_text(row: AnyRow) -> dict[str, Any]:
+    return row._asdict() | {"price": None if row.price is None else amount_text(row.price, row.currency)}

@@ -1,0 +1,102 @@
+"""Products and their lowest prices. Nothing here reads all offers, so a page costs the same however many there are."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, func, select
+
+from pdtbf.catalog.db import AnyRow
+from pdtbf.catalog.db.tables import catalog_snapshots, lowest_prices, offers, price_steps, products
+from pdtbf.catalog.money import amount_text
+from pdtbf.catalog.reading.models import Page, Price, PriceHistory, PricePoint, Product
+from pdtbf.catalog.reading.view import NotFound, Paging, View
+from pdtbf.catalog.text import words
+
+MAX_PRICE_POINTS = 2000
+Order = Literal["name", "price", "offers"]
+
+
+@dataclass(frozen=True, slots=True)
+class ProductFilter:
+    q: str = ""
+    brand: str = ""
+    currency: str = ""
+    in_stock: bool = False
+    sort: Order = "name"
+
+
+def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Product]:
+    p, currency = products.c, wanted.currency.upper()
+    query = select(products).where(p.snapshot_id == view.snapshot_id)
+    query = query.where(*(p.search_text.contains(word, autoescape=True) for word in set(words(wanted.q))))
+    if wanted.brand:
+        query = query.where(p.brand == wanted.brand)
+    steps = select(price_steps).where(_is_fresh(view), *([price_steps.c.currency == currency] if currency else []))
+    if currency or wanted.in_stock:
+        query = query.where(p.id.in_(steps.with_only_columns(price_steps.c.product_id)))
+    if wanted.sort == "price":
+        place = func.row_number().over(
+            partition_by=price_steps.c.product_id, order_by=(price_steps.c.rank, price_steps.c.price)
+        )
+        lowest = steps.add_columns(place.label("place")).subquery()
+        query = query.outerjoin(lowest, (lowest.c.product_id == p.id) & (lowest.c.place == 1))
+        query = query.order_by(lowest.c.currency.nulls_last(), lowest.c.price)
+    else:
+        query = query.order_by(p.offer_count.desc() if wanted.sort == "offers" else p.offer_count == 0)
+    rows, page = view.page_of(query.order_by(func.lower(p.name), p.slug), paging)
+    return Page[Product](items=describe_products(view, rows, currency), **page)
+
+
+def find_product(view: View, slug: str) -> AnyRow:
+    query = select(products).where(products.c.slug == slug, products.c.snapshot_id == view.snapshot_id)
+    if not slug.isprintable() or (row := view.connection.execute(query).first()) is None:
+        raise NotFound("The catalog has no such product.")
+    return row
+
+
+def describe_products(view: View, rows: list[AnyRow], currency: str = "") -> list[Product]:
+    s = price_steps.c
+    query = select(s.product_id, s.currency, func.min(s.price)).group_by(s.product_id, s.rank, s.currency)
+    query = query.where(_is_fresh(view), s.product_id.in_([row.id for row in rows])).order_by(s.rank)
+    prices: dict[int, list[Price]] = defaultdict(list)
+    for product_id, code, amount in view.connection.execute(query):
+        prices[product_id].append(Price(currency=code, lowest_price=amount_text(amount, code)))
+    return [Product(**row._asdict(), **headline(prices[row.id], currency)) for row in rows]
+
+
+def headline(prices: list[Price], currency: str | None) -> dict[str, Any]:
+    """The price fields of a product or a group, led by `currency` if it has a price in that."""
+    prices = sorted(prices, key=lambda price: price.currency != currency)
+    return {"prices": prices, **(dict(prices[0]) if prices else {"currency": None, "lowest_price": None})}
+
+
+def filter_choices(view: View) -> tuple[list[str], list[str]]:
+    """The brands and the currencies."""
+    brands = select(products.c.brand).where(products.c.snapshot_id == view.snapshot_id).distinct()
+    codes = select(price_steps.c.currency).where(_is_fresh(view)).distinct()
+    scalars = view.connection.scalars
+    return sorted(filter(None, scalars(brands)), key=str.casefold), sorted(scalars(codes))
+
+
+def price_history(view: View, product_id: int) -> PriceHistory:
+    """A price that came from an offer since hidden was probably wrong, and is a gap."""
+    query = (
+        select(lowest_prices.c.currency, lowest_prices.c.price, catalog_snapshots.c.published_at, offers.c.hidden)
+        .select_from(lowest_prices.join(catalog_snapshots).outerjoin(offers))
+        .where(lowest_prices.c.product_id == product_id)
+        .order_by(lowest_prices.c.id.desc())
+        .limit(MAX_PRICE_POINTS)
+    )
+    points: list[PricePoint] = []
+    last: dict[str, str | None] = {}
+    for code, amount, at, is_hidden in reversed(view.connection.execute(query).all()):
+        text = None if amount is None or is_hidden else amount_text(amount, code)
+        if text != last.get(code):
+            points.append(PricePoint(at=at, currency=code, lowest_price=text))
+            last[code] = text
+    return PriceHistory(items=points)
+
+
+def _is_fresh(view: View) -> ColumnElement[bool]:
+    return price_steps.c.observed_at >= view.fresh_since

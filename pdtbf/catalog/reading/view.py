@@ -1,0 +1,60 @@
+"""The catalog at one moment."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from pdtbf.catalog import clock
+from pdtbf.catalog.db import AnyRow, AnySelect
+from pdtbf.catalog.db.current import SETS_A_PRICE, is_public, latest_snapshot
+from pdtbf.catalog.db.engines import Database
+from pdtbf.catalog.db.tables import offers
+from pdtbf.catalog.settings import Settings
+
+
+class NotFound(LookupError):
+    """Its message is for the visitor."""
+
+
+class Paging(NamedTuple):
+    page: int = 1
+    per_page: int = 100
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    connection: Connection
+    # 0 before the first publish.
+    snapshot_id: int
+    published_at: datetime | None
+    fresh_since: datetime
+
+    @property
+    def is_public(self) -> ColumnElement[bool]:
+        return is_public(self.snapshot_id)
+
+    @property
+    def sets_a_price(self) -> ColumnElement[bool]:
+        return SETS_A_PRICE & (offers.c.observed_at >= self.fresh_since)
+
+    def page_of(self, query: AnySelect, paging: Paging) -> tuple[list[AnyRow], dict[str, Any]]:
+        """The rows, and the fields that every paged reply has."""
+        skipped = (paging.page - 1) * paging.per_page
+        rows = list(self.connection.execute(query.limit(paging.per_page).offset(skipped)))
+        total = skipped + len(rows)
+        if len(rows) == paging.per_page or (skipped and not rows):
+            total = self.connection.execute(
+                select(func.count()).select_from(query.order_by(None).subquery())
+            ).scalar_one()
+        return rows, {"snapshot_id": self.snapshot_id or None, "total": total, **paging._asdict()}
+
+
+@contextlib.contextmanager
+def open_view(database: Database, settings: Settings) -> Iterator[View]:
+    with database.reading() as connection:
+        snapshot_id, published_at = latest_snapshot(connection) or (0, None)
+        yield View(connection, snapshot_id, published_at, settings.fresh_since(clock.now()))
