@@ -6,7 +6,7 @@ from pdtbf.catalog.addresses import safe_link
 from pdtbf.catalog.listings import Listing, Scan
 from pdtbf.catalog.money import SMALLEST_STEP
 from pdtbf.catalog.terms import Outcome, Stock
-from pdtbf.catalog.text import one_line
+from pdtbf.catalog.text import one_line, storable
 
 MAX_KEY_CHARS = 500
 MAX_NAME_CHARS = 500
@@ -16,6 +16,7 @@ MAX_STOCK_COUNT = 2**31 - 1
 
 def normalise(scan: Scan, allow_private: bool) -> None:
     scan.name = one_line(scan.name, MAX_NAME_CHARS) or scan.token
+    scan.note = storable(scan.note)
     scan.url = safe_link(scan.url, allow_private)
     if not scan.listings and scan.outcome == Outcome.SUCCESS:
         scan.outcome = Outcome.EMPTY_SHOP

@@ -11,6 +11,7 @@ from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.engines import Lock
 from pdtbf.catalog.publish import report
 from tests.catalog.rig import CHALLENGE, as_json, item
+from tests.catalog.shops import Ldxp, Platform16688, goods_16688, ldxp_goods, refusal
 from tests.commands import wait_until
 from tests.sites import Answer
 
@@ -35,6 +36,15 @@ def test_1_import_is_idempotent_by_shop_token_and_product_key(either):
     assert [(row.id, row.shop_id, row.key) for row in either.rows("raw_products")] == first
     assert (len(first), either.count("shops"), either.count("offers")) == (3, 2, 2)
     assert [(each["shop_name"], each["price"]) for each in either.offers()] == [("fox", "10.00"), ("owl", "12.00")]
+
+
+def test_1_equal_names_and_numbers_on_two_platforms_stay_apart(either, serve):
+    either.add_source("16688", url=serve(Platform16688(goods_16688("G1"))).url("/shop/S343514"))
+    for token in ("S343514", "16688-S343514"):
+        either.add_source("ldxp", url=serve(Ldxp(ldxp_goods("16688:G1"), token=token)).url(f"/shop/{token}"))
+    either.publish()
+    found = sorted((offer["shop_token"], offer["price"]) for offer in either.offers())
+    assert found == [("16688-S343514", "42.50"), ("S343514", "138.50"), ("ldxp-16688-S343514", "138.50")]
 
 
 def test_2_offers_are_updated_in_place_and_belong_to_one_snapshot(either):
@@ -192,6 +202,23 @@ def test_10_every_changed_observation_is_appended_to_the_history(either):
         (5, 9, "out_of_stock", False),
         (7, 9, "out_of_stock", True),
     ]
+
+
+@pytest.mark.parametrize("failure", [CHALLENGE, Answer("", 429), refusal("系统繁忙")])
+def test_11_a_failed_scan_never_deletes_the_last_successful_data(either, serve, pass_time, failure):
+    site = serve(platform := Ldxp(ldxp_goods("a")))
+    either.add_source("ldxp", url=site.url("/shop/HERON7"))
+    either.publish()
+    before = either.offers()
+    platform.trouble["goodsList"] = failure
+    assert "kept the scan of" in report.warnings(either.publish())[0]
+    assert either.offers() == before
+    platform.trouble, platform.goods, asked = {}, [ldxp_goods("a", 99)], len(site.hits)
+    either.publish()
+    assert (either.offers(), len(site.hits)) == (before, asked)
+    pass_time(hours=25)
+    either.publish()
+    assert either.lowest() == "99.00"
 
 
 def test_12_a_stale_offer_is_shown_marked_and_out_of_every_minimum(either, pass_time):

@@ -1,11 +1,19 @@
 """Hands a source to the reader for its kind."""
 
-from pdtbf.catalog.connectors import merchant_json
+from pdtbf.catalog.connectors import crawl, dujiao_next, merchant_json, schema_org, shop_16688, staged, woocommerce
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.db.engines import Database
-from pdtbf.catalog.listings import Scan
+from pdtbf.catalog.listings import Scan, ScanError
 from pdtbf.catalog.sources import Source
-from pdtbf.catalog.terms import Stock
+from pdtbf.catalog.terms import Kind, Outcome, Stock
+
+_READERS = {
+    Kind.MERCHANT_JSON: merchant_json.read,
+    Kind.WOOCOMMERCE: woocommerce.read,
+    Kind.SCHEMA_ORG: schema_org.read,
+    Kind.DUJIAO_NEXT: dujiao_next.read,
+    Kind.SHOP_16688: shop_16688.read,
+}
 
 
 def read_source(source: Source, client: Client, staging: Database, *, rescan: bool) -> Scan:
@@ -23,4 +31,11 @@ def _read(source: Source, client: Client, staging: Database, rescan: bool) -> Sc
     configured = source.configured
     if configured and configured.file:
         return merchant_json.read_file(client, configured.file, source.url)
-    return merchant_json.read(client, source.url)
+    if configured and source.kind == Kind.CRAWL:
+        return crawl.read(configured)
+    if source.kind == Kind.LDXP:
+        return staged.read(client, staging, source.url, rescan=rescan)
+    scan = _READERS[source.kind](client, source.url)
+    if source.kind == Kind.SHOP_16688 and not configured and scan.url != source.url:
+        raise ScanError(Outcome.API_CHANGED, f"the shop that was reviewed now answers as another, {scan.url}")
+    return scan

@@ -64,7 +64,8 @@ def _not_seen_again(database: Database, scan: Scan) -> list[Listing]:
     query = select(raw_products).join(shops)
     query = query.where(shops.c.token == scan.token, raw_products.c.snapshot_id == shops.c.snapshot_id)
     with database.reading() as connection:
-        return [msgspec.convert(row._asdict(), Listing) for row in connection.execute(query) if row.key not in seen]
+        rows = connection.execute(query)
+        return [msgspec.convert(row, Listing, from_attributes=True) for row in rows if row.key not in seen]
 
 
 def _log_runs(connection: Connection, publication: Publication) -> None:

@@ -1,0 +1,97 @@
+"""The records of a finished pdtbf crawl. Nothing is fetched: `pdtbf run` does that."""
+
+from datetime import datetime
+from typing import Any
+
+from pdtbf.api import Crawl
+from pdtbf.catalog.connectors.fields import Fields, Shelf, as_number, stock_of_count, stock_of_word
+from pdtbf.catalog.listings import Listing, Scan, ScanError
+from pdtbf.catalog.platforms import digest_token
+from pdtbf.catalog.settings.schema import CrawlFields, SourceSettings
+from pdtbf.catalog.terms import Kind, Outcome, Stock
+from pdtbf.catalog.wording import counted
+from pdtbf.config.suggest import suggest
+from pdtbf.errors import PdtbfError
+from pdtbf.urls import normalize, origin_of
+
+# These pages are gone for good, which is an answer.
+_GONE = ("http_404", "http_410")
+
+
+def read(source: SourceSettings) -> Scan:
+    assert source.config and source.shop
+    try:
+        crawl = Crawl(source.config)
+        status = crawl.status()
+        listings, home = _listings(crawl, source) if status["state"] == "finished" else ([], None)
+        # Asked again, because a new run could have begun while the records were read.
+        if status["state"] != "finished" or crawl.status() != status:
+            raise ScanError(Outcome.FAILED, f"its crawl is not finished; let `pdtbf run {source.config}` end first")
+    except PdtbfError as error:
+        raise ScanError(Outcome.FAILED, str(error)) from error
+    if not listings:
+        raise ScanError(Outcome.FAILED, f"task {source.task!r} has no records; see `pdtbf status {source.config}`")
+    scan = Scan(
+        kind=Kind.CRAWL,
+        token=digest_token(Kind.CRAWL, source.shop),
+        name=source.shop,
+        url=source.url or home,
+        listings=listings,
+    )
+    if missed := status["pages"]["queued"] + sum(n for reason, n in status["failed"].items() if reason not in _GONE):
+        scan.outcome = Outcome.PARTIAL_SUCCESS
+        scan.note = f"its crawl missed {counted(missed, 'page')}; items known before keep their last price."
+    return scan
+
+
+def _listings(crawl: Crawl, source: SourceSettings) -> tuple[list[Listing], str | None]:
+    assert source.fields
+    shelf, home = Shelf(), None
+    names: set[str] = set()
+    for number, record in enumerate(crawl.records(source.task), 1):
+        names |= record.keys()
+        home = home or origin_of(record["_url"])
+        listing = _listing(Fields(record, f"record {number}, from {record['_url']}"), source.fields, source.currency)
+        # An item may be on several pages, and the latest sight of it counts.
+        earlier = shelf.by_key.get(listing.key)
+        if earlier is None or str(earlier.observed_at) <= str(listing.observed_at):
+            shelf.put(listing)
+    for part in source.fields.__struct_fields__:
+        if names and (name := getattr(source.fields, part)) and name not in names:
+            raise ScanError(
+                Outcome.PARSE_ERROR, f"fields.{part}: no record has {name!r}; {suggest(name, sorted(names))}"
+            )
+    return shelf.listings, home
+
+
+def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listing:
+    def optional(part: str) -> str:
+        """A field that was not named is taken only if it happens to be text."""
+        named, guess = getattr(fields, part), record.values.get(part)
+        return record.text(named) if named else guess if isinstance(guess, str) else ""
+
+    key = record.key(fields.key)
+    stock, count = _stock(record.values.get(fields.stock or "stock"))
+    page, link = record.values["_url"], optional("url")
+    return Listing(
+        key=key,
+        name=record.required(fields.name),
+        url=(link and normalize(link, page)) or page,
+        price=record.amount(fields.price),
+        currency=record.currency(fields.currency or "", currency),
+        stock=stock,
+        stock_count=count,
+        description=optional("description"),
+        category=optional("category"),
+        # To the second, so that the publisher can update many rows with one statement.
+        observed_at=datetime.fromisoformat(record.values["_fetched_at"]).replace(microsecond=0),
+    )
+
+
+def _stock(value: Any) -> tuple[Stock, int | None]:
+    if isinstance(value, bool):
+        return stock_of_count(int(value)), None
+    if (number := as_number(value)) is not None:
+        return stock_of_count(int(number)), int(number)
+    # The last part, so that https://schema.org/InStock is understood too.
+    return stock_of_word(str(value).rpartition("/")[2]) or Stock.UNKNOWN, None

@@ -1,0 +1,93 @@
+"""A shop on the LDXP platform."""
+
+import itertools
+
+from pdtbf.catalog.addresses import safe_link
+from pdtbf.catalog.connectors.client import Client
+from pdtbf.catalog.connectors.fields import Fields, Shelf, brief, check_size, stock_of_count
+from pdtbf.catalog.connectors.shop_api import call
+from pdtbf.catalog.listings import Listing, Scan, ScanError
+from pdtbf.catalog.platforms import hosted_token, platform_origin, shop_code
+from pdtbf.catalog.terms import Kind, Outcome
+from pdtbf.catalog.text import text_of_html
+
+DELAY_S = 2
+_GOODS_TYPES = ("card", "article", "resource", "equity")
+
+
+def read(client: Client, url: str) -> Scan:
+    origin, code = platform_origin(url), shop_code(url) or ""
+    client.begin_source(DELAY_S)
+    try:
+        shop = call(client, origin, "Shop/info", token=code, category_key="").part("data")
+    except ScanError as error:
+        if error.outcome != Outcome.CLOSED:
+            raise
+        return _scan(origin, code, code, [], Outcome.CLOSED, f"{error}.")
+    token = shop.text("token") or code
+    if not shop.values or token.lower() != code.lower():
+        raise shop.wrong("token", f"expected {code!r}", Outcome.API_CHANGED)
+    name = shop.text("nickname") or token
+    # A closed shop goes on listing its goods.
+    if shop.integer("custom_status") not in (None, 1):
+        notice = brief(shop.text("custom_status_msg") or "no reason given")
+        return _scan(origin, token, name, [], Outcome.CLOSED, f"the shop is closed: {notice}.")
+    goods = _Goods(client, origin, token)
+    for goods_type in _GOODS_TYPES:
+        if not goods.read(goods_type, category_id=0):
+            reply = call(client, origin, "Shop/categoryList", token=token, goods_type=goods_type, category_key="")
+            for category in reply.parts("data"):
+                if category.integer("goods_count") != 0:
+                    goods.read(goods_type, category.count("id"))
+    if goods.missing:
+        note = f"{goods.missing:,} of its goods never came; those known before keep their last price."
+        return _scan(origin, token, name, goods.shelf.listings, Outcome.PARTIAL_SUCCESS, note)
+    return _scan(origin, token, name, goods.shelf.listings, Outcome.SUCCESS, "")
+
+
+def _scan(origin: str, token: str, name: str, listings: list[Listing], outcome: Outcome, note: str) -> Scan:
+    shop_token, url = hosted_token(Kind.LDXP, origin, token), f"{origin}/shop/{token}"
+    return Scan(kind=Kind.LDXP, token=shop_token, name=name, url=url, listings=listings, outcome=outcome, note=note)
+
+
+class _Goods:
+    def __init__(self, client: Client, origin: str, token: str) -> None:
+        self._client = client
+        self._origin = origin
+        self._token = token
+        self.shelf = Shelf()
+        self.missing = 0
+
+    def read(self, goods_type: str, category_id: int) -> int:
+        """Returns how many came. A short page is not the end: the largest page size is unknown."""
+        seen: set[str] = set()
+        query = {"token": self._token, "goods_type": goods_type, "category_id": category_id, "keywords": ""}
+        for page in itertools.count(1):
+            data = call(self._client, self._origin, "Shop/goodsList", **query, current=page, pageSize=100).part("data")
+            before, items, total = len(seen), data.array("list"), data.count("total")
+            for values in items:
+                item = Fields(values, f"{goods_type} {len(seen) + 1}")
+                seen.add(key := item.key("goods_key"))
+                if item.integer("status") in (None, 1):
+                    self.shelf.put(self._listing(item, key))
+            check_size(len(seen))
+            if len(seen) >= total or len(seen) == before:
+                break
+        self.missing += max(total - len(seen), 0)
+        return len(seen)
+
+    def _listing(self, item: Fields, key: str) -> Listing:
+        extend = item.part("extend")
+        count = extend.integer("stock_count")
+        return Listing(
+            key=key,
+            name=item.required("name"),
+            url=safe_link(item.text("link"), self._client.settings.allow_private) or f"{self._origin}/item/{key}",
+            price=item.amount("price"),
+            currency="CNY",
+            stock=stock_of_count(count),
+            # The count is sent even where the shop has chosen not to show it.
+            stock_count=None if extend.integer("show_stock_type") == 0 else count,
+            description=text_of_html(item.text("description")),
+            category=item.part("category").text("name"),
+        )

@@ -1,0 +1,125 @@
+"""Pages with Schema.org JSON-LD: one page, a sitemap's pages, or a whole site's by way of its sitemaps."""
+
+import re
+from collections import deque
+from collections.abc import Iterator
+
+from pdtbf.catalog.connectors.client import Client
+from pdtbf.catalog.connectors.fields import Shelf
+from pdtbf.catalog.connectors.json_ld import read_products
+from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge, place
+from pdtbf.catalog.listings import Listing, Scan, ScanError
+from pdtbf.catalog.platforms import digest_token
+from pdtbf.catalog.terms import Kind, Outcome
+from pdtbf.catalog.wording import counted
+from pdtbf.fetch.exchange import Reply
+from pdtbf.parse.charsets import to_utf8
+from pdtbf.parse.document import Document, RuleError
+from pdtbf.parse.media import Kind as MediaKind
+from pdtbf.parse.media import read_content_type
+from pdtbf.parse.sitemaps import read_sitemap
+from pdtbf.urls import host_of, origin_of
+
+MAX_SITEMAPS = 1000
+MAX_PAGES = 50_000
+_DTD = re.compile(rb"<!(?:DOCTYPE|ENTITY)", re.I)
+# Sitemap addresses, and page addresses.
+Entries = tuple[list[str], list[str]]
+
+
+def read(client: Client, url: str) -> Scan:
+    origin, shelf, skipped = origin_of(url), Shelf(), 0
+    for found in _products_by_page(client, url):
+        skipped += found.count(None)
+        on_this_page: dict[str, str] = {}
+        for listing in filter(None, found):
+            # Several products on a page may have nothing but the page's address to go by.
+            if on_this_page.setdefault(listing.key, listing.name) != listing.name:
+                listing.key += f"#{listing.name}"
+            if listing.key not in shelf.by_key:
+                shelf.put(listing)
+    if not shelf.by_key:
+        # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
+        raise ScanError(Outcome.API_CHANGED, f"{place(url)} leads to no Product JSON-LD with a price and a currency")
+    note = f"skipped {counted(skipped, 'product')} with no name, price or single currency." if skipped else ""
+    token = digest_token(Kind.SCHEMA_ORG, origin)
+    return Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
+
+
+def products_in(reply: Reply, url: str) -> list[Listing | None]:
+    label = read_content_type(reply.headers.get("content-type", ""))[1]
+    found = read_products(to_utf8(reply.body, MediaKind.HTML, label, url)[0], url)
+    if not found and looks_like_challenge(reply):
+        raise challenge(url)
+    return found
+
+
+def sitemap_entries(reply: Reply, url: str) -> Entries | None:
+    """Those on the same origin. None if it is no sitemap."""
+    try:
+        groups = read_sitemap("", Document(url, reply.body, reply.headers.get("content-type", ""))).links
+    except RuleError:
+        if looks_like_challenge(reply):
+            raise challenge(url) from None
+        return None
+    if _DTD.search(reply.body):
+        raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} declares a DTD or entities; a sitemap needs neither")
+    entries: Entries = ([], [])
+    for links in groups:
+        addresses = entries[0] if links.options and links.options.sitemap else entries[1]
+        addresses.extend(each for each in links.urls if origin_of(each) == origin_of(url))
+    return entries
+
+
+def site_entries(client: Client, origin: str) -> Entries | None:
+    """From the sitemaps that robots.txt names, or else from /sitemap.xml."""
+    robots = client.robots(origin)
+    if named := [each for each in (robots.sitemaps if robots else ()) if each.startswith(f"{origin}/")]:
+        return named, []
+    url = f"{origin}/sitemap.xml"
+    try:
+        return sitemap_entries(client.get(url), url)
+    except ScanError as error:
+        if error.outcome != Outcome.NOT_FOUND:
+            raise
+        return None
+
+
+def pages_of_sitemap(client: Client, url: str) -> Entries:
+    if (entries := sitemap_entries(client.get(url), url)) is None:
+        raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} is named as a sitemap, and is none")
+    return entries
+
+
+def _products_by_page(client: Client, url: str) -> Iterator[list[Listing | None]]:
+    origin = origin_of(url)
+    is_root = url in (origin, f"{origin}/")
+    entries = site_entries(client, origin) if is_root else None
+    if entries is None:
+        reply = client.get(url)
+        if (entries := sitemap_entries(reply, url)) is None:
+            yield products_in(reply, url)
+            return
+    has_products = False
+    for page in _all_pages(client, entries):
+        found = products_in(client.get(page), page)
+        has_products |= any(found)
+        yield found
+    # A shop of one page may leave that page out of its sitemap.
+    if is_root and not has_products:
+        yield products_in(client.get(url), url)
+
+
+def _all_pages(client: Client, entries: Entries) -> list[str]:
+    waiting, pages = deque(entries[0]), dict.fromkeys(entries[1])
+    read_already: set[str] = set()
+    while waiting and len(waiting) + len(read_already) <= MAX_SITEMAPS and len(pages) <= MAX_PAGES:
+        if (sitemap := waiting.popleft()) not in read_already:
+            read_already.add(sitemap)
+            more, their_pages = pages_of_sitemap(client, sitemap)
+            waiting += more
+            pages |= dict.fromkeys(their_pages)
+    if waiting or len(pages) > MAX_PAGES:
+        limits = f"{MAX_SITEMAPS:,} sitemaps or {MAX_PAGES:,} pages"
+        raise ScanError(Outcome.FAILED, f"it has over {limits}; name its products' sitemap, or write a crawl")
+    return [page for page in pages if client.allows(page)]
