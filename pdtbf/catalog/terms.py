@@ -32,6 +32,8 @@ class Status(StrEnum):
 
 # The publisher reads these.
 ENABLED = (Status.APPROVED, Status.PUBLISHED)
+# These do not stand in the way of a new application for the same shop.
+TURNED_AWAY = (Status.VALIDATION_FAILED, Status.DUPLICATE, Status.REJECTED)
 
 
 class Stock(StrEnum):

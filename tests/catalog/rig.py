@@ -1,21 +1,31 @@
 """A catalog in a test's folder, driven in this process or through the real command."""
 
 import json
+import threading
+from functools import cached_property
 
+import httpx
 import yaml
 from sqlalchemy import func, select
 
 from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.opening import open_database
+from pdtbf.catalog.keys import Role
 from pdtbf.catalog.publish.publisher import publish
 from pdtbf.catalog.settings import load_settings
+from pdtbf.catalog.web.server import listen, make_server
 from tests.sites import Answer
 
 PRODUCTS = [
     {"slug": "inkwell-pro", "name": "Inkwell Pro", "brand": "Inkwell", "match": ["inkwell pro"], "exclude": ["case"]},
     {"slug": "orbit-max", "name": "Orbit Max", "brand": "Orbit"},
 ]
+KEYS = {role: f"the-key-of-the-{role.name.lower()}" for role in Role}
 CHALLENGE = Answer("<!doctype html><html><title>Just a moment...</title><script>go()</script></html>")
+
+
+def bearer(role):
+    return {"Authorization": f"Bearer {KEYS[role]}"} if role else {}
 
 
 def as_json(value, status=200, **headers):
@@ -31,6 +41,7 @@ class Catalog:
     def __init__(self, project, database_url, stack):
         self.project = project
         self.folder = project.folder
+        self.keys = dict(KEYS)
         self._stack = stack
         self.config = {
             "database": database_url,
@@ -78,23 +89,34 @@ class Catalog:
         names = ("catalog_snapshots", "shops", "products", "raw_products", "offers", "offer_history", "price_steps")
         return {name: self.rows(name) for name in names}
 
-    def get(self, path):
-        from pdtbf.catalog.reading import groups, offers, products
-        from pdtbf.catalog.reading.view import Paging, open_view
+    @cached_property
+    def url(self):
+        """Of the service, which runs on a thread of this process from the first time that this is asked for."""
+        listener, url = listen("127.0.0.1", 0)
+        server = make_server(self.settings, self.database, self.keys)
+        threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+        self._stack.callback(setattr, server, "should_exit", True)
+        return url
 
-        parts = path.strip("/").split("/")
-        with open_view(self.database, self.settings) as view:
-            if parts == ["products"]:
-                found = products.list_products(view, products.ProductFilter(), Paging())
-            elif parts[0] == "shops":
-                found = offers.find_shop(view, parts[1], Paging())
-            else:
-                row = products.find_product(view, parts[1])
-                found = products.describe_products(view, [row])[0]
-                if len(parts) > 2:
-                    lister = offers.product_offers if parts[2] == "offers" else groups.product_groups
-                    found = lister(view, row.id, found.currency, offers.OfferFilter(), Paging())
-            return found.model_dump(mode="json")
+    @cached_property
+    def http(self):
+        return self._stack.enter_context(httpx.Client(base_url=self.url, timeout=60, verify=False, trust_env=False))
+
+    def get(self, path, role=None):
+        reply = self.http.get(f"/api/v1{path}", headers=bearer(role))
+        assert reply.status_code == 200, reply.text
+        return reply.json()
+
+    def post(self, path, body=None, role=None):
+        headers = {"Content-Type": "application/json", **bearer(role)}
+        return self.http.post(f"/api/v1{path}", content=json.dumps(body or {}), headers=headers)
+
+    def apply(self, url, contact="owner@shop.example"):
+        reply = self.post("/shop-requests", {"shop_url": url, "contact": contact})
+        assert reply.status_code == 202, reply.text
+
+    def statuses(self):
+        return [row.status for row in self.rows("source_intakes")]
 
     def offers(self, slug="inkwell-pro"):
         return self.get(f"/products/{slug}/offers")["items"]

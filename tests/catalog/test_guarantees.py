@@ -9,6 +9,7 @@ from sqlalchemy import event
 from pdtbf.catalog import clock
 from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.engines import Lock
+from pdtbf.catalog.keys import Role
 from pdtbf.catalog.publish import report
 from tests.catalog.rig import CHALLENGE, as_json, item
 from tests.catalog.shops import Ldxp, Platform16688, goods_16688, ldxp_goods, refusal
@@ -21,10 +22,6 @@ def add_intake(catalog, url, status, kind="merchant_json"):
     values = {"submitted_url": url, "url": url, "contact": "a@shop.example", "note": "", "detail": "", "attempts": 0}
     with catalog.database.writing(Lock.INTAKES) as connection:
         connection.execute(tables.source_intakes.insert().values(status=status, kind=kind, **values, **times))
-
-
-def statuses(catalog):
-    return [row.status for row in catalog.rows("source_intakes")]
 
 
 def test_1_import_is_idempotent_by_shop_token_and_product_key(either):
@@ -119,7 +116,7 @@ def test_5_approved_and_published_sources_are_both_refreshed_and_none_is_dropped
     assert [offer["price"] for offer in either.offers()] == ["3.00", "3.00"]
     del site.pages["/published"]
     assert "pdtbf catalog disable 2" in report.failure(either.publish(succeeds=False))
-    assert (len(either.offers()), statuses(either)[:2]) == (2, ["published", "published"])
+    assert (len(either.offers()), either.statuses()[:2]) == (2, ["published", "published"])
 
 
 def test_6_counts_are_kept_apart_and_only_a_public_offer_publishes_a_source(either, serve):
@@ -130,19 +127,25 @@ def test_6_counts_are_kept_apart_and_only_a_public_offer_publishes_a_source(eith
     assert report.counts(either.publish())[2].split()[:3] == ["3", "2", "1"]
     counts = [(row.raw_count, row.classified_count, row.public_count) for row in either.rows("scan_runs")]
     assert counts == [(3, 2, 1), (2, 1, 0), (0, 0, 0)]
-    assert statuses(either) == ["published", "approved", "approved"]
+    assert either.statuses() == ["published", "approved", "approved"]
 
 
-def test_7_the_public_reads_only_the_latest_published_snapshot(either):
+def test_7_the_public_reads_only_the_latest_published_snapshot(either, monkeypatch):
+    frozen = clock.now()
+    monkeypatch.setattr(clock, "now", lambda: frozen)
     either.feed("fox", item("a"), item("gone"))
     either.publish()
     either.feed("fox", item("a", price="5"), item("new", price="4"))
-    paths = ("/products", "/products/inkwell-pro/offers", "/products/inkwell-pro/groups")
-    before, during = [either.get(path) for path in paths], []
+    paths = ("/products", "/products/inkwell-pro/offers", "/products/inkwell-pro/groups", "/snapshot")
+
+    def read():
+        return [*map(either.get, paths), *(either.http.get(page).text for page in ("/", "/products/inkwell-pro"))]
+
+    before, during = read(), []
 
     def read_the_draft(connection, cursor, statement, *rest):
         if statement.startswith("DELETE FROM scan_runs"):
-            during.extend(either.get(path) for path in paths)
+            during.extend(read())
 
     event.listen(either.database.engine, "before_cursor_execute", read_the_draft)
     either.publish()
@@ -239,8 +242,8 @@ def test_13_hidden_and_unapproved_offers_stay_for_audit(either):
     either.feed("fox", item("hidden", price="1"), item("unapproved", "Gift", "2", description="Inkwell Pro"), item("a"))
     either.feed("owl", item("departed", price="3"))
     either.publish()
-    with either.database.writing(Lock.OFFERS) as connection:
-        connection.execute(tables.offers.update().where(tables.offers.c.id == 1).values(hidden=True))
+    either.post("/admin/offers/1/hide", role=Role.ADMIN)
+    assert either.lowest() == "3.00"
     either.configure(sources=either.config["sources"][:1])
     assert "owl is no longer a source" in report.warnings(either.publish())[0]
     assert ([offer["key"] for offer in either.offers()], either.lowest()) == (["a"], "10.00")

@@ -6,6 +6,6 @@ from pdtbf.catalog.cli import running
 from pdtbf.cli.options import InOrder
 
 
-@click.group(cls=InOrder, commands=[running.publish])
+@click.group(cls=InOrder, commands=[running.publish, running.serve])
 def catalog() -> None:
     """Compare many shops' prices. Needs the `catalog` extra."""

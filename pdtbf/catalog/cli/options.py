@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from pdtbf.catalog.settings import Settings
 
 DEFAULT_CONFIG = Path("catalog.yaml")
+DEFAULT_PORT = 8000
 _LIBRARIES = (
     "sqlalchemy",
     "alembic",
@@ -26,6 +27,9 @@ _LIBRARIES = (
 
 config_option = click.option(
     "--config", type=click.Path(path_type=Path), default=DEFAULT_CONFIG, show_default=True, help="The catalog's config."
+)
+port_option = click.option(
+    "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 takes any free one."
 )
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from pdtbf.catalog.cli.options import config_option, settings_from
+from pdtbf.catalog.cli.options import config_option, port_option, settings_from
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.monitor.console import printable, say
 
@@ -35,3 +35,24 @@ def _publish(settings: "Settings", rescan: bool) -> None:
     for line in report.warnings(publication):
         say(line, level="warning")
     click.echo(printable("\n".join(report.counts(publication))))
+
+
+@click.command()
+@config_option
+@click.option("--host", default="127.0.0.1", show_default=True, help="The address to listen on.")
+@port_option
+def serve(config: Path, host: str, port: int) -> None:
+    """Serve the pages and the API."""
+    settings = settings_from(config, ("database",))
+    from pdtbf.catalog.db.opening import open_database
+    from pdtbf.catalog.keys import Role, read_keys
+    from pdtbf.catalog.web.server import listen, make_server
+
+    keys = read_keys()
+    listener, url = listen(host, port)
+    with listener, open_database(settings.database) as database:
+        server = make_server(settings, database, keys)
+        if unset := [role for role in Role if role not in keys]:
+            say(f"Not set, so their routes are closed: {', '.join(unset)}.", level="warning")
+        say(f"Serving the catalog at {url}/")
+        server.run([listener])

@@ -46,7 +46,7 @@ def product_groups(
         select(ranked.c.id).where(ranked.c.place <= OFFERS_PER_GROUP).order_by(ranked.c.place)
     )
     members: dict[str, list[Offer]] = defaultdict(list)
-    for offer in describe_offers(view, list(ids)):
+    for offer in describe_offers(view, list(ids), Offer):
         members[offer.fingerprint].append(offer)
 
     items = [

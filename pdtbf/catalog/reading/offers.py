@@ -1,7 +1,7 @@
 """Public offers: of a product, of a shop, and one offer's past."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import ColumnElement, select
 
@@ -9,8 +9,11 @@ from pdtbf.catalog.db import AnyRow, AnySelect
 from pdtbf.catalog.db.tables import offer_history, offers, products, raw_products, shops
 from pdtbf.catalog.money import amount_text
 from pdtbf.catalog.reading.models import Observation, Offer, Page, Shop
-from pdtbf.catalog.reading.view import NotFound, Paging, View
+from pdtbf.catalog.reading.view import Paging, View
+from pdtbf.catalog.refusals import NotFound
 from pdtbf.catalog.terms import Stock
+
+_Model = TypeVar("_Model", bound=Offer)
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,7 +45,7 @@ def product_offers(
 ) -> Page[Offer]:
     ids = _public_ids(view).where(offers.c.product_id == product_id, *wanted.conditions())
     rows, page = view.page_of(ids.order_by(*best_first(view, currency)), paging)
-    return Page[Offer](items=describe_offers(view, [row.id for row in rows]), **page)
+    return Page[Offer](items=describe_offers(view, [row.id for row in rows], Offer), **page)
 
 
 def delivery_forms(view: View, product_id: int) -> list[str]:
@@ -56,14 +59,14 @@ def find_shop(view: View, token: str, paging: Paging) -> Shop:
         ids = _public_ids(view).where(offers.c.shop_id == shop.id).order_by(offers.c.title, offers.c.id)
         rows, page = view.page_of(ids, paging)
         if page["total"]:
-            return Shop(**shop._asdict() | page, items=describe_offers(view, [row.id for row in rows]))
+            return Shop(**shop._asdict() | page, items=describe_offers(view, [row.id for row in rows], Offer))
     raise NotFound("The catalog has no offers from such a shop.")
 
 
 def find_offer(view: View, offer_id: int) -> Offer:
     if view.connection.scalar(_public_ids(view).where(offers.c.id == offer_id)) is None:
         raise NotFound("The catalog has no such offer.")
-    return describe_offers(view, [offer_id])[0]
+    return describe_offers(view, [offer_id], Offer)[0]
 
 
 def observations(view: View, offer_id: int, paging: Paging) -> Page[Observation]:
@@ -74,7 +77,7 @@ def observations(view: View, offer_id: int, paging: Paging) -> Page[Observation]
     return Page[Observation](items=[Observation(**_with_price_text(row)) for row in rows], **page)
 
 
-def describe_offers(view: View, ids: list[int]) -> list[Offer]:
+def describe_offers(view: View, ids: list[int], model: type[_Model]) -> list[_Model]:
     """In the order given. Only a page's worth is joined to its text, after the choice was made on narrow rows."""
     query = (
         select(offers, raw_products.c.key, raw_products.c.description, raw_products.c.auto_delivery)
@@ -86,7 +89,7 @@ def describe_offers(view: View, ids: list[int]) -> list[Offer]:
         .where(offers.c.id.in_(ids))
     )
     rows = {row.id: row for row in view.connection.execute(query)}
-    return [Offer(**_with_price_text(rows[each]), stale=rows[each].observed_at < view.fresh_since) for each in ids]
+    return [model(**_with_price_text(rows[each]), stale=rows[each].observed_at < view.fresh_since) for each in ids]
 
 
 def _public_ids(view: View) -> AnySelect:

@@ -10,7 +10,8 @@ from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.tables import catalog_snapshots, lowest_prices, offers, price_steps, products
 from pdtbf.catalog.money import amount_text
 from pdtbf.catalog.reading.models import Page, Price, PriceHistory, PricePoint, Product
-from pdtbf.catalog.reading.view import NotFound, Paging, View
+from pdtbf.catalog.reading.view import Paging, View
+from pdtbf.catalog.refusals import NotFound
 from pdtbf.catalog.text import words
 
 MAX_PRICE_POINTS = 2000
@@ -45,17 +46,18 @@ def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Pro
     else:
         query = query.order_by(p.offer_count.desc() if wanted.sort == "offers" else p.offer_count == 0)
     rows, page = view.page_of(query.order_by(func.lower(p.name), p.slug), paging)
-    return Page[Product](items=describe_products(view, rows, currency), **page)
+    return Page[Product](items=_describe(view, rows, currency), **page)
 
 
-def find_product(view: View, slug: str) -> AnyRow:
+def find_product(view: View, slug: str, currency: str = "") -> tuple[int, Product]:
+    """Its id, and its description."""
     query = select(products).where(products.c.slug == slug, products.c.snapshot_id == view.snapshot_id)
     if not slug.isprintable() or (row := view.connection.execute(query).first()) is None:
         raise NotFound("The catalog has no such product.")
-    return row
+    return row.id, _describe(view, [row], currency.upper())[0]
 
 
-def describe_products(view: View, rows: list[AnyRow], currency: str = "") -> list[Product]:
+def _describe(view: View, rows: list[AnyRow], currency: str) -> list[Product]:
     s = price_steps.c
     query = select(s.product_id, s.currency, func.min(s.price)).group_by(s.product_id, s.rank, s.currency)
     query = query.where(_is_fresh(view), s.product_id.in_([row.id for row in rows])).order_by(s.rank)

@@ -16,10 +16,6 @@ from pdtbf.catalog.db.tables import offers
 from pdtbf.catalog.settings import Settings
 
 
-class NotFound(LookupError):
-    """Its message is for the visitor."""
-
-
 class Paging(NamedTuple):
     page: int = 1
     per_page: int = 100

@@ -1,0 +1,1 @@
+"""How shops get in front of a reviewer: applications, detection and discovery."""

@@ -1,0 +1,79 @@
+"""What visitors send: shops' applications and corrections. An address is checked for its spelling alone."""
+
+from datetime import timedelta
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from pdtbf.catalog import clock
+from pdtbf.catalog.addresses import BadAddress, shop_address
+from pdtbf.catalog.db.current import is_public, latest_snapshot
+from pdtbf.catalog.db.engines import Database, Lock
+from pdtbf.catalog.db.tables import offers, reports, source_intakes
+from pdtbf.catalog.mailboxes import mail_address
+from pdtbf.catalog.outbox import tell_operator
+from pdtbf.catalog.refusals import BadField, TooMany
+from pdtbf.catalog.settings import Settings
+from pdtbf.catalog.terms import TURNED_AWAY, Status
+from pdtbf.catalog.text import storable
+
+MAX_TEXT_CHARS = 4000
+MAX_WAITING = 10_000
+# An application can cause a mail, and its contact need not be the sender's own address.
+MAX_APPLICATIONS_PER_CONTACT_A_DAY = 10
+_HOUR_S = 3600
+
+
+def submit_application(database: Database, settings: Settings, shop_url: str, contact: str, note: str) -> None:
+    """A repeat of one that is still alive changes nothing, and its sender is not told so."""
+    try:
+        url = shop_address(shop_url, settings.allow_private)
+    except BadAddress as error:
+        raise BadField("shop_url", f"The shop's address {error}.") from None
+    contact, note, now, i = _contact(contact), _text("note", note), clock.now(), source_intakes.c
+    with database.writing(Lock.INTAKES) as connection:
+        is_recent = (func.lower(i.contact) == contact.lower()) & (i.created_at > now - timedelta(days=1))
+        if _count(connection, is_recent) >= MAX_APPLICATIONS_PER_CONTACT_A_DAY:
+            raise TooMany("This contact has applied too often today. Try again tomorrow.", 24 * _HOUR_S)
+        _check_room(connection, i.status.in_((Status.SUBMITTED, Status.PENDING_REVIEW)))
+        if not _count(connection, (i.submitted_url == url) & i.status.not_in(TURNED_AWAY)):
+            values = {"submitted_url": url, "contact": contact, "note": note, "status": Status.SUBMITTED}
+            times = {"due_at": now, "created_at": now, "updated_at": now}
+            connection.execute(source_intakes.insert().values(**values, **times, detail="", attempts=0))
+
+
+def submit_report(database: Database, settings: Settings, offer_id: int | None, message: str, contact: str) -> None:
+    if not (message := _text("message", message)):
+        raise BadField("message", "Say what is wrong.")
+    values = {"offer_id": offer_id, "message": message, "contact": _contact(contact) if contact.strip() else None}
+    with database.writing(Lock.INTAKES) as connection:
+        if offer_id is not None:
+            snapshot = latest_snapshot(connection)
+            if not snapshot or not _count(connection, (offers.c.id == offer_id) & is_public(snapshot.id)):
+                raise BadField("offer_id", "That offer is no longer listed. Send the correction without it.")
+        # One mail for a pile of corrections, or the form would be a way to flood the operator.
+        if not _check_room(connection, reports.c.resolved_at.is_(None)):
+            tell_operator(connection, settings.site, "A correction is waiting", "A visitor has sent a correction.")
+        connection.execute(reports.insert().values(**values, created_at=clock.now()))
+
+
+def _contact(text: str) -> str:
+    if (address := mail_address(text)) is None:
+        raise BadField("contact", "Give one e-mail address, as in you@shop.example.")
+    return address
+
+
+def _text(field: str, text: str) -> str:
+    text = storable(text).replace("\r\n", "\n").strip()
+    if len(text) > MAX_TEXT_CHARS:
+        raise BadField(field, f"Shorten this to {MAX_TEXT_CHARS:,} characters.")
+    return text
+
+
+def _count(connection: Connection, condition: ColumnElement[bool]) -> int:
+    return connection.execute(select(func.count()).where(condition)).scalar_one()
+
+
+def _check_room(connection: Connection, is_waiting: ColumnElement[bool]) -> int:
+    if (waiting := _count(connection, is_waiting)) >= MAX_WAITING:
+        raise TooMany("Too many are waiting for review. Try again later.", _HOUR_S)
+    return waiting

@@ -1,0 +1,1 @@
+"""What a person decides. Nothing here creates a shop, an offer or a snapshot."""

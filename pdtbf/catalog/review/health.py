@@ -1,0 +1,34 @@
+"""How the last publish went, and how the mail is doing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from sqlalchemy import Connection, func, select
+
+from pdtbf.catalog.db.tables import notification_outbox, scan_runs
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    snapshot_id: int | None
+    source: str
+    outcome: str
+    detail: str
+    raw_count: int
+    classified_count: int
+    public_count: int
+    finished_at: datetime
+
+
+@dataclass(frozen=True, slots=True)
+class Health:
+    last_publish: list[Run]
+    mail: dict[str, int]
+
+
+def health(connection: Connection) -> Health:
+    latest = select(func.max(scan_runs.c.finished_at)).scalar_subquery()
+    columns = (scan_runs.c[name] for name in Run.__slots__)
+    runs = connection.execute(select(*columns).where(scan_runs.c.finished_at == latest).order_by(scan_runs.c.id))
+    mail = connection.execute(select(notification_outbox.c.status, func.count()).group_by(notification_outbox.c.status))
+    return Health([Run(*row) for row in runs], dict(mail.all()))

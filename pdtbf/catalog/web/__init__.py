@@ -1,0 +1,1 @@
+"""The HTTP service. It opens no connection but to its database."""

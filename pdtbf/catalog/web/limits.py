@@ -1,0 +1,44 @@
+"""How often one visitor may do something. The counts are this process's own."""
+
+import ipaddress
+import threading
+import time
+from collections import OrderedDict, deque
+
+from starlette.requests import Request
+
+from pdtbf.catalog.refusals import TooMany
+from pdtbf.catalog.wording import counted
+
+WINDOW_S = 3600
+MAX_VISITORS = 100_000
+
+
+def visitor_of(request: Request) -> str:
+    """One subscriber has a whole /64 of IPv6 addresses."""
+    host = request.client.host if request.client else ""
+    try:
+        address = ipaddress.IPv6Address(host)
+    except ValueError:
+        return host
+    return str(address.ipv4_mapped or ipaddress.IPv6Network((int(address), 64), strict=False))
+
+
+class HourlyLimit:
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._times: OrderedDict[str, deque[float]] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def spend(self, visitor: str, *, only_check: bool = False) -> None:
+        now = time.monotonic()
+        with self._lock:
+            times = self._times.get(visitor, deque(maxlen=self._most))
+            if len(times) == self._most and (wait_s := times[0] + WINDOW_S - now) > 0:
+                raise TooMany(f"Too many tries. Wait {counted(int(wait_s // 60) + 1, 'minute')}.", wait_s)
+            if not only_check:
+                times.append(now)
+                self._times[visitor] = times
+                self._times.move_to_end(visitor)
+                if len(self._times) > MAX_VISITORS:
+                    self._times.popitem(last=False)

@@ -1,0 +1,123 @@
+"""The routes under /api/v1 that need no key."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request
+from pydantic import BaseModel, Field
+
+from pdtbf.catalog.db.columns import MAX_ID
+from pdtbf.catalog.intake.submissions import submit_application, submit_report
+from pdtbf.catalog.reading import groups, models, offers, products
+from pdtbf.catalog.reading.models import Page
+from pdtbf.catalog.refusals import NotFound
+from pdtbf.catalog.web.limits import visitor_of
+from pdtbf.catalog.web.service import RowId, ThePaging, TheService
+
+MAX_SEARCH_CHARS = 200
+
+router = APIRouter(tags=["public"])
+
+
+async def _product_filter(
+    q: Annotated[str, Query(max_length=MAX_SEARCH_CHARS, description="Words of the name or the brand.")] = "",
+    brand: str = "",
+    currency: Annotated[str, Query(description="Only products with a lowest price in this currency.")] = "",
+    in_stock: Annotated[bool, Query(description="Only products with a lowest price.")] = False,
+    sort: products.Order = "name",
+) -> products.ProductFilter:
+    return products.ProductFilter(q, brand, currency, in_stock, sort)
+
+
+async def _offer_filter(
+    currency: str = "", delivery_form: str = "", fingerprint: str = "", in_stock: bool = False
+) -> offers.OfferFilter:
+    return offers.OfferFilter(currency, delivery_form, fingerprint, in_stock)
+
+
+WantedProducts = Annotated[products.ProductFilter, Depends(_product_filter)]
+WantedOffers = Annotated[offers.OfferFilter, Depends(_offer_filter)]
+
+
+class ShopRequest(BaseModel):
+    shop_url: str
+    contact: str = Field(description="An e-mail address.")
+    note: str = ""
+
+
+class Correction(BaseModel):
+    message: str
+    offer_id: int | None = Field(None, ge=1, le=MAX_ID)
+    contact: str | None = None
+
+
+class Receipt(BaseModel):
+    status: Literal["submitted"]
+
+
+@router.get("/snapshot")
+def get_snapshot(service: TheService) -> models.Snapshot:
+    with service.view() as view:
+        if view.published_at is None:
+            raise NotFound("Nothing has been published yet.")
+        return models.Snapshot(id=view.snapshot_id, published_at=view.published_at)
+
+
+@router.get("/products")
+def list_products(service: TheService, wanted: WantedProducts, paging: ThePaging) -> Page[models.Product]:
+    with service.view() as view:
+        return products.list_products(view, wanted, paging)
+
+
+@router.get("/products/{slug}")
+def get_product(service: TheService, slug: str) -> models.Product:
+    with service.view() as view:
+        return products.find_product(view, slug)[1]
+
+
+@router.get("/products/{slug}/offers")
+def list_offers(service: TheService, slug: str, wanted: WantedOffers, paging: ThePaging) -> Page[models.Offer]:
+    """Fresh before stale, in stock before not, comparable before not, then by currency and price."""
+    with service.view() as view:
+        product_id, product = products.find_product(view, slug)
+        return offers.product_offers(view, product_id, product.currency, wanted, paging)
+
+
+@router.get("/products/{slug}/groups")
+def list_groups(service: TheService, slug: str, wanted: WantedOffers, paging: ThePaging) -> Page[models.Group]:
+    """The offers, with the same item in several shops put together."""
+    with service.view() as view:
+        product_id, product = products.find_product(view, slug, wanted.currency)
+        return groups.product_groups(view, product_id, product.currency, wanted, paging)
+
+
+@router.get("/products/{slug}/history")
+def get_price_history(service: TheService, slug: str) -> models.PriceHistory:
+    """Each change to the lowest price, in each currency."""
+    with service.view() as view:
+        return products.price_history(view, products.find_product(view, slug)[0])
+
+
+@router.get("/offers/{offer_id}/history")
+def list_observations(service: TheService, offer_id: RowId, paging: ThePaging) -> Page[models.Observation]:
+    with service.view() as view:
+        return offers.observations(view, offer_id, paging)
+
+
+@router.get("/shops/{token}")
+def get_shop(service: TheService, token: str, paging: ThePaging) -> models.Shop:
+    with service.view() as view:
+        return offers.find_shop(view, token, paging)
+
+
+@router.post("/shop-requests", status_code=202)
+def request_listing(service: TheService, request: Request, body: ShopRequest) -> Receipt:
+    service.form_limit.spend(visitor_of(request))
+    submit_application(service.database, service.settings, body.shop_url, body.contact, body.note)
+    return Receipt(status="submitted")
+
+
+@router.post("/reports", status_code=202)
+def send_correction(service: TheService, request: Request, body: Correction) -> Receipt:
+    service.form_limit.spend(visitor_of(request))
+    submit_report(service.database, service.settings, body.offer_id, body.message, body.contact or "")
+    return Receipt(status="submitted")
