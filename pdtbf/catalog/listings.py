@@ -42,8 +42,10 @@ class Scan(msgspec.Struct, kw_only=True):
 class ScanError(Exception):
     """A shop could not be read. That never means that it is empty."""
 
-    def __init__(self, outcome: Outcome, message: str, retry_after_s: float = 0) -> None:
+    def __init__(self, outcome: Outcome, message: str, retry_after_s: float = 0, advice: str = "") -> None:
         super().__init__(message)
+        # For the shop's owner. Unlike the message, it quotes nothing that the shop wrote.
+        self.advice = advice
         self.outcome = outcome
         self.retry_after_s = retry_after_s
 

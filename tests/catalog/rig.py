@@ -10,6 +10,7 @@ from sqlalchemy import func, select
 
 from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.opening import open_database
+from pdtbf.catalog.intake.workers import Errand, run_detector
 from pdtbf.catalog.keys import Role
 from pdtbf.catalog.publish.publisher import publish
 from pdtbf.catalog.settings import load_settings
@@ -114,6 +115,20 @@ class Catalog:
     def apply(self, url, contact="owner@shop.example"):
         reply = self.post("/shop-requests", {"shop_url": url, "contact": contact})
         assert reply.status_code == 202, reply.text
+
+    def errand(self, role):
+        return Errand(self.url, KEYS[role], once=True, stop=threading.Event())
+
+    def detect(self):
+        run_detector(self.settings, self.errand(Role.DETECTOR))
+
+    def decide(self, source_id, decision, **body):
+        reply = self.post(f"/admin/sources/{source_id}/{decision}", body, Role.ADMIN)
+        assert reply.status_code == 200, reply.text
+        return reply.json()["status"]
+
+    def mail_to(self, recipient="owner@shop.example"):
+        return [row for row in self.rows("notification_outbox") if row.recipient == recipient]
 
     def statuses(self):
         return [row.status for row in self.rows("source_intakes")]

@@ -9,10 +9,11 @@ from sqlalchemy import event
 from pdtbf.catalog import clock
 from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.engines import Lock
+from pdtbf.catalog.intake.discovery import discover
 from pdtbf.catalog.keys import Role
 from pdtbf.catalog.publish import report
 from tests.catalog.rig import CHALLENGE, as_json, item
-from tests.catalog.shops import Ldxp, Platform16688, goods_16688, ldxp_goods, refusal
+from tests.catalog.shops import Dujiao, Ldxp, Platform16688, dujiao_product, goods_16688, ldxp_goods, refusal
 from tests.commands import wait_until
 from tests.sites import Answer
 
@@ -103,6 +104,19 @@ def test_3_two_publishers_never_interleave(either, serve):
         first.result()
     second.finish()
     assert [(row.snapshot_id, row.price) for row in either.rows("offer_history")] == [(1, 1), (2, 2)]
+
+
+def test_4_discovery_and_approval_change_review_data_only(either, serve):
+    found, applied = serve(Dujiao(dujiao_product("a"))), serve({"/feed": as_json([item("b")])})
+    (either.folder / "seeds.txt").write_text(found.origin)
+    either.configure(discovery={"seed_lists": ["seeds.txt"]})
+    assert discover(either.settings, either.database).added == 1
+    either.apply(applied.url("/feed"))
+    either.detect()
+    assert (either.decide("c1", "approve"), either.decide("1", "approve")) == ("approved", "approved")
+    assert not any(either.published_tables().values())
+    either.publish()
+    assert (either.count("shops"), either.count("offers")) == (2, 2)
 
 
 def test_5_approved_and_published_sources_are_both_refreshed_and_none_is_dropped(either, serve):

@@ -2,10 +2,23 @@
 
 import click
 
-from pdtbf.catalog.cli import running
+from pdtbf.catalog.cli import reviewing, running, working
 from pdtbf.cli.options import InOrder
 
 
-@click.group(cls=InOrder, commands=[running.publish, running.serve])
+@click.group(
+    cls=InOrder,
+    commands=[
+        running.publish,
+        running.serve,
+        reviewing.discover,
+        reviewing.review,
+        reviewing.approve,
+        reviewing.reject,
+        reviewing.disable,
+        working.detector,
+        working.intake_worker,
+    ],
+)
 def catalog() -> None:
     """Compare many shops' prices. Needs the `catalog` extra."""

@@ -60,6 +60,7 @@ class Fields:
         self.values: dict[str, Any] = values
         self.where = where
         self._prefix = prefix
+        self._position = where
 
     def key(self, *names: str) -> str:
         """Required text, by which later errors name this item."""
@@ -136,7 +137,9 @@ class Fields:
 
     def wrong(self, name: str, remedy: str, outcome: Outcome = Outcome.PARSE_ERROR) -> ScanError:
         found = brief(self.values[name]) if name in self.values else "missing"
-        return ScanError(outcome, f"{self.where}: field '{self._prefix}{name}' is {found}; {remedy}")
+        field = f"field '{self._prefix}{name}'"
+        advice = "" if self._prefix else f"In {self._position}, {field} is wrong: {remedy}."
+        return ScanError(outcome, f"{self.where}: {field} is {found}; {remedy}", advice=advice)
 
 
 class Shelf:

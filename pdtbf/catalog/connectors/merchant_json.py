@@ -11,6 +11,7 @@ from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome
 from pdtbf.catalog.wording import counted
+from pdtbf.fetch.exchange import Reply
 from pdtbf.monitor.console import printable
 from pdtbf.urls import host_of, origin_of
 
@@ -18,15 +19,14 @@ _KEYS = ("id", "sku", "product_key", "url", "product_url")
 
 
 def read(client: Client, url: str) -> Scan:
-    return scan_of(fetch(client, url), url, client.settings.allow_private)
+    return scan_of_reply(client.get(url, accept="application/json"), url, client.settings.allow_private)
 
 
-def fetch(client: Client, url: str) -> Any:
-    reply = client.get(url, accept="application/json")
+def scan_of_reply(reply: Reply, url: str, allow_private: bool) -> Scan:
     feed = json_of(reply, url)
     if "json" not in (content_type := reply.headers.get("content-type", "json").lower()):
         raise ScanError(Outcome.API_CHANGED, f"{place(url)} is sent as {content_type[:80]!r}; use application/json")
-    return feed
+    return _scan(feed, url, allow_private)
 
 
 def read_file(client: Client, path: str, written_as: str) -> Scan:
@@ -38,10 +38,10 @@ def read_file(client: Client, path: str, written_as: str) -> Scan:
         raise ScanError(Outcome.FAILED, f"cannot read {path}: {error.strerror}; check `file`") from error
     if len(body) > limit_mb * 2**20:
         raise ScanError(Outcome.FAILED, f"{path} is over {limit_mb:g} MB; {client.budget.reply_remedy}")
-    return scan_of(parse_json(body, "the feed"), written_as, client.settings.allow_private)
+    return _scan(parse_json(body, "the feed"), written_as, client.settings.allow_private)
 
 
-def scan_of(feed: Any, address: str, allow_private: bool) -> Scan:
+def _scan(feed: Any, address: str, allow_private: bool) -> Scan:
     root = Fields({"items": feed} if isinstance(feed, list) else feed, "the feed")
     items, shelf = root.array("items"), Shelf()
     for number, values in enumerate(items, 1):

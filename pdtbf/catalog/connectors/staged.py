@@ -29,16 +29,16 @@ _OTHER_REST_MINUTES = 30
 _LONGEST_REST = timedelta(days=7)
 
 
-def rest_after(error: ScanError) -> timedelta:
-    usual = timedelta(minutes=_REST_MINUTES.get(error.outcome, _OTHER_REST_MINUTES))
-    return min(max(usual, timedelta(seconds=error.retry_after_s)), _LONGEST_REST)
+def rest_after(outcome: Outcome, asked_s: float = 0) -> timedelta:
+    usual = timedelta(minutes=_REST_MINUTES.get(outcome, _OTHER_REST_MINUTES))
+    return min(max(usual, timedelta(seconds=asked_s)), _LONGEST_REST)
 
 
 def scan_into_staging(client: Client, staging: Database, url: str) -> Scan:
     try:
         scan = ldxp.read(client, url)
     except ScanError as error:
-        retry_at = clock.now() + rest_after(error)
+        retry_at = clock.now() + rest_after(error.outcome, error.retry_after_s)
         _store(staging, url, outcome=error.outcome, detail=storable(str(error)), retry_at=retry_at)
         raise
     normalise(scan, client.settings.allow_private)

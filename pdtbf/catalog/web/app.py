@@ -6,7 +6,7 @@ from fastapi.staticfiles import StaticFiles
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.keys import Role
 from pdtbf.catalog.settings import Settings
-from pdtbf.catalog.web import admin_api, admin_pages, errors, forms, pages, public_api
+from pdtbf.catalog.web import admin_api, admin_pages, errors, forms, internal_api, pages, public_api
 from pdtbf.catalog.web.envelope import Envelope
 from pdtbf.catalog.web.service import Service
 
@@ -15,7 +15,7 @@ def create_app(settings: Settings, database: Database, keys: dict[Role, str]) ->
     # FastAPI's pages for the OpenAPI document load their scripts from other people's servers.
     app = FastAPI(title=settings.site.name, version="1", docs_url=None, redoc_url=None)
     app.state.service = Service(settings, database, keys)
-    for api in (public_api, admin_api):
+    for api in (public_api, admin_api, internal_api):
         app.include_router(api.router, prefix="/api/v1")
     for part in (pages, forms, admin_pages):
         app.include_router(part.router)
