@@ -18,6 +18,7 @@ from pdtbf.cli.options import InOrder
         reviewing.disable,
         working.detector,
         working.intake_worker,
+        working.notifier,
     ],
 )
 def catalog() -> None:

@@ -48,6 +48,28 @@ def intake_worker(config: Path, api: str, once: bool) -> None:
     run_intake_worker(settings, _errand(Role.INTAKE_WORKER, api, once))
 
 
+@click.command()
+@config_option
+@_once_option
+@click.option("--retry-failed", is_flag=True, help="First queue again the mail that was refused.")
+def notifier(config: Path, once: bool, retry_failed: bool) -> int:
+    """Send the mail in the outbox."""
+    settings = settings_from(config, ("database", "mail"))
+    from pdtbf.catalog.db.opening import open_database
+    from pdtbf.catalog.mail.notifier import Notifier
+    from pdtbf.catalog.mail.outbox import MailStatus
+
+    with open_database(settings.database) as database, Notifier(settings.mail, database) as worker:
+        if retry_failed:
+            say(f"Queued again: {worker.retry_failed():,}.")
+        if not once:
+            say("Watching the outbox.")
+            worker.run(threading.Event())
+        endings = worker.send_due()
+    click.echo(", ".join(f"{count:,} {status}" for status, count in endings.items()) or "No mail is due.")
+    return int(bool(endings.keys() - {MailStatus.SENT, MailStatus.SKIPPED}))
+
+
 def _errand(role: "Role", api: str, once: bool) -> "Errand":
     from pdtbf.catalog.addresses import BadAddress, is_on_this_machine, shop_address
     from pdtbf.catalog.intake.workers import Errand

@@ -18,7 +18,7 @@ from pdtbf.catalog.intake.messages import (
     Detection,
     ScanResult,
 )
-from pdtbf.catalog.outbox import tell_applicant, tell_operator
+from pdtbf.catalog.mail.outbox import tell_applicant, tell_operator
 from pdtbf.catalog.platforms import platform_origin, shop_code, source_key
 from pdtbf.catalog.refusals import BadField, Conflict
 from pdtbf.catalog.settings import Settings

@@ -9,8 +9,8 @@ from pdtbf.catalog.addresses import BadAddress, shop_address
 from pdtbf.catalog.db.current import is_public, latest_snapshot
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import offers, reports, source_intakes
-from pdtbf.catalog.mailboxes import mail_address
-from pdtbf.catalog.outbox import tell_operator
+from pdtbf.catalog.mail.addresses import mail_address
+from pdtbf.catalog.mail.outbox import tell_operator
 from pdtbf.catalog.refusals import BadField, TooMany
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import TURNED_AWAY, Status

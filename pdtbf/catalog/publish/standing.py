@@ -5,7 +5,7 @@ from sqlalchemy import Connection, select
 from pdtbf.catalog import clock
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
-from pdtbf.catalog.outbox import tell_applicant
+from pdtbf.catalog.mail.outbox import tell_applicant
 from pdtbf.catalog.publish.readings import Reading
 from pdtbf.catalog.settings.schema import Site
 from pdtbf.catalog.staging import candidates

@@ -14,7 +14,7 @@ from pdtbf.catalog import clock
 from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
-from pdtbf.catalog.outbox import tell_applicant
+from pdtbf.catalog.mail.outbox import tell_applicant
 from pdtbf.catalog.refusals import Conflict, NotFound
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import candidates, open_staging

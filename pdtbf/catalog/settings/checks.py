@@ -8,7 +8,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from pdtbf.catalog.addresses import BadAddress, is_on_this_machine, shop_address
-from pdtbf.catalog.mailboxes import mail_address
+from pdtbf.catalog.mail.addresses import mail_address
 from pdtbf.catalog.money import currencies
 from pdtbf.catalog.platforms import shop_code
 from pdtbf.catalog.settings.schema import Discovery, Fetching, Mail, Settings, Site, SourceSettings

@@ -3,7 +3,7 @@
 import pytest
 
 from pdtbf.catalog.intake import submissions
-from pdtbf.catalog.mailboxes import mail_address
+from pdtbf.catalog.mail.addresses import mail_address
 from tests.catalog.rig import item
 
 GOOD = {"shop_url": "https://shop.example/", "contact": "owner@shop.example"}

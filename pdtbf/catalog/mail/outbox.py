@@ -19,6 +19,8 @@ class MailStatus(StrEnum):
     FAILED = "failed"
     # It may have been sent, and nobody can say any more.
     UNCONFIRMED = "unconfirmed"
+    # It was for the operator, who has given no address.
+    SKIPPED = "skipped"
 
 
 # An applicant hears once, when there is an answer. Anyone can type anyone's address into the form, so these quote
