@@ -1,4 +1,6 @@
 import contextlib
+import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -6,6 +8,8 @@ from hypothesis import settings
 from tests.commands import Project
 from tests.mongod import Mongod
 from tests.sites import Site
+
+QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -29,3 +33,16 @@ def serve():
     """`serve(pages)` starts a loopback site that lasts for the test."""
     with contextlib.ExitStack() as stack:
         yield lambda pages, **options: stack.enter_context(Site(pages, **options))
+
+
+@pytest.fixture
+def browser():
+    missing = pytest.fail if os.environ.get("CI") else pytest.skip
+    try:
+        from playwright.sync_api import sync_playwright
+    except ImportError:
+        missing("needs Playwright: pip install -e '.[browser]'")
+    if (chromium := shutil.which("chromium")) is None:
+        missing("needs chromium on PATH: apt-get install chromium")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)

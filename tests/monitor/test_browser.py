@@ -1,17 +1,12 @@
 """The dashboard in Chromium."""
 
-import os
-import shutil
 import threading
-
-import pytest
 
 from tests.commands import wait_until
 from tests.monitor.watching import Watched
 from tests.sites import page
 
 MARKUP = "<script>window.ran = 1</script><img src=x onerror=window.ran=2>"
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
 FOREIGN_SCRIPT = """async (url) => {
   const outcome = (promise) => promise.then(() => "read", () => "refused");
   await fetch(url + "pause", {method: "POST", mode: "no-cors"}).catch(() => {});
@@ -24,19 +19,6 @@ FOREIGN_SCRIPT = """async (url) => {
     new Promise((read, refused) => Object.assign(events, {onmessage: read, onerror: refused})),
   ].map(outcome));
 }"""
-
-
-@pytest.fixture
-def browser():
-    missing = pytest.fail if os.environ.get("CI") else pytest.skip
-    try:
-        from playwright.sync_api import sync_playwright
-    except ImportError:
-        missing("needs Playwright: pip install -e '.[browser]'")
-    if (chromium := shutil.which("chromium")) is None:
-        missing("needs chromium on PATH: apt-get install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=QUIET)
 
 
 def test_a_crawl_is_watched_paused_and_resumed_from_its_own_page_only(project, serve, browser):

@@ -9,6 +9,7 @@ from pdtbf.cli.options import InOrder
 @click.group(
     cls=InOrder,
     commands=[
+        running.demo,
         running.publish,
         running.serve,
         reviewing.discover,

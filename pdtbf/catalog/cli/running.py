@@ -1,16 +1,25 @@
 """The commands that make and serve the catalog."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
-from pdtbf.catalog.cli.options import config_option, port_option, settings_from
-from pdtbf.errors import ConfigError, PdtbfError
-from pdtbf.monitor.console import printable, say
+from pdtbf.catalog.cli.options import config_option, port_option, require_extra, settings_from
+from pdtbf.errors import ConfigError
+from pdtbf.monitor.console import say
 
-if TYPE_CHECKING:
-    from pdtbf.catalog.settings import Settings
+
+@click.command()
+@port_option
+@click.option(
+    "--config", type=click.Path(path_type=Path), help="Put its config in this new file, for other commands to use."
+)
+def demo(port: int, config: Path | None) -> None:
+    """Crawl the practice shop, publish it with shops of every kind, and serve the site."""
+    require_extra()
+    from pdtbf.catalog.demo.running import run_demo
+
+    run_demo(port, config)
 
 
 @click.command()
@@ -21,20 +30,11 @@ def publish(config: Path, rescan: bool) -> None:
     settings = settings_from(config, ("database", "sources"))
     if not settings.products:
         raise ConfigError(f"{config}: no products, so nothing would be public; add a 'products:' list")
-    _publish(settings, rescan)
-
-
-def _publish(settings: "Settings", rescan: bool) -> None:
     from pdtbf.catalog.db.opening import open_database
     from pdtbf.catalog.publish import publisher, report
 
     with open_database(settings.database) as database:
-        publication = publisher.publish(settings, database, rescan=rescan)
-    if publication.snapshot_id is None:
-        raise PdtbfError(report.failure(publication))
-    for line in report.warnings(publication):
-        say(line, level="warning")
-    click.echo(printable("\n".join(report.counts(publication))))
+        report.show(publisher.publish(settings, database, rescan=rescan))
 
 
 @click.command()

@@ -124,7 +124,7 @@ offer_history = Table(
 
 # For each product and currency: the cheapest offer that counts, then the cheapest that was seen later than
 # that one, and so on. The first that is still fresh is the lowest price, whenever the question is asked.
-# `rank` is 0 for the currency with the most such offers.
+# `rank` is 0 for the currency with the most such offers in the catalog.
 price_steps = Table(
     "price_steps",
     metadata,

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Self
 
 from pdtbf.catalog.publish.readings import Reading
@@ -10,7 +11,9 @@ from pdtbf.monitor.console import draw, is_terminal, say
 
 
 class Progress:
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, quiet: bool) -> None:
+        self._say: Callable[[str], None] = (lambda text: None) if quiet else say
+        self._is_live = is_terminal() and not quiet
         self._total = total
         self._done = 0
         self._began = time.monotonic()
@@ -19,24 +22,27 @@ class Progress:
         self._ticker = threading.Thread(target=self._tick, daemon=True)
 
     def __enter__(self) -> Self:
-        say(f"Reading {counted(self._total, 'source')}.")
+        self._say(f"Reading {counted(self._total, 'source')}.")
         self._ticker.start()
         return self
 
     def __exit__(self, *exc_info: object) -> None:
         self._over.set()
         self._ticker.join()
-        if is_terminal():
+        if self._is_live:
             draw([])
 
     def on_read(self, reading: Reading) -> None:
         result = counted(len(reading.scan.listings), "listing") if reading.scan else "failed"
         with self._lock:
             self._done += 1
-            say(f"[{self._done}/{self._total}] {reading.source.label}: {result}")
+            self._say(f"[{self._done}/{self._total}] {reading.source.label}: {result}")
+
+    def on_write(self, readings: list[Reading]) -> None:
+        self._say(f"Writing {counted(sum(len(reading.entries) for reading in readings), 'listing')}.")
 
     def _tick(self) -> None:
-        while is_terminal() and not self._over.wait(0.25):
+        while self._is_live and not self._over.wait(0.25):
             with self._lock:
                 left = counted(self._total - self._done, "source")
                 draw([f"Still reading {left}, {time.monotonic() - self._began:.0f} s"])

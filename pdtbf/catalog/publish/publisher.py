@@ -24,22 +24,22 @@ from pdtbf.catalog.publish.turn import publishers_turn
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import open_staging
 from pdtbf.catalog.terms import Outcome
-from pdtbf.monitor.console import printable, say
+from pdtbf.monitor.console import printable
 
 SCAN_RUNS_KEPT = timedelta(days=90)
 
 
-def publish(settings: Settings, database: Database, *, rescan: bool = False) -> Publication:
+def publish(settings: Settings, database: Database, *, rescan: bool = False, quiet: bool = False) -> Publication:
     with publishers_turn(database) as connection, open_staging(settings.staging) as staging:
         sources = enabled_sources(settings, database, staging)
-        with Progress(len(sources)) as progress:
+        with Progress(len(sources), quiet) as progress:
             readings = gather(sources, settings, staging, rescan, progress.on_read)
         _classify(readings, settings, database)
         publication = Publication(readings)
         with transaction(connection, Lock.OFFERS):
             leave_out_unfit(connection, staging, readings)
             if not any(reading.has_failed for reading in readings):
-                say(f"Writing {sum(len(reading.entries) for reading in readings):,} listings.")
+                progress.on_write(readings)
                 publication.snapshot_id = write_draft(connection, settings, publication)
                 promote_intakes(connection, settings.site, readings)
             _log_runs(connection, publication)

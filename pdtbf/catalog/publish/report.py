@@ -3,6 +3,16 @@
 from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.terms import Stock
 from pdtbf.catalog.wording import columns, counted
+from pdtbf.errors import PdtbfError
+from pdtbf.monitor.console import printable, say
+
+
+def show(publication: Publication) -> None:
+    if publication.snapshot_id is None:
+        raise PdtbfError(failure(publication))
+    for line in warnings(publication):
+        say(line, level="warning")
+    print(printable("\n".join(counts(publication))), flush=True)
 
 
 def counts(publication: Publication) -> list[str]:

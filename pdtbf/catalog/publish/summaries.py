@@ -1,6 +1,6 @@
 """Works out once what every products page would otherwise work out from all offers."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from datetime import datetime
 
 from sqlalchemy import ColumnElement, Connection, func, select, true
@@ -33,12 +33,13 @@ def summarise(connection: Connection, snapshot_id: int, product_id: int | None =
     for row in connection.execute(priced.where(public, SETS_A_PRICE).order_by(o.price, o.observed_at.desc(), o.id)):
         by_product[row.product_id].append(row)
     connection.execute(price_steps.delete().where(chosen(price_steps.c.product_id)))
-    insert_rows(connection, price_steps, [step for rows in by_product.values() for step in _steps(rows)])
+    # Over the whole catalog, so that products side by side lead with the same currency.
+    in_use = select(o.currency).where(is_public(snapshot_id), SETS_A_PRICE).group_by(o.currency)
+    ranked = list(connection.scalars(in_use.order_by(func.count().desc(), o.currency)))
+    insert_rows(connection, price_steps, [step for rows in by_product.values() for step in _steps(rows, ranked)])
 
 
-def _steps(cheapest_first: list[AnyRow]) -> list[Values]:
-    counts = Counter(row.currency for row in cheapest_first)
-    ranked = sorted(counts, key=lambda currency: (-counts[currency], currency))
+def _steps(cheapest_first: list[AnyRow], ranked: list[str]) -> list[Values]:
     latest: dict[str, datetime] = {}
     steps = []
     for row in cheapest_first:

@@ -41,6 +41,6 @@ def _chart(points: list[PricePoint], until: datetime) -> Chart:
             path += f"V{y}H{right}" if is_drawing else f"M{left} {y}H{right}"
             dots.append((left, y))
         is_drawing = bool(point.lowest_price)
-    style = "%Y-%m-%d" if span > timedelta(days=2) else "%Y-%m-%d %H:%M UTC"
+    style = "%Y-%m-%d" if span.days >= 2 else "%Y-%m-%d %H:%M UTC" if span >= timedelta(hours=1) else "%H:%M:%S UTC"
     levels = [(height(text), text) for text in dict.fromkeys((texts[0], texts[-1]))]
     return Chart(points[0].currency, path, dots, levels, f"{begin:{style}}", f"{until:{style}}", points)

@@ -1,0 +1,1 @@
+"""The price catalog at 100,000 offers: `python -m bench.catalog`."""

@@ -1,0 +1,36 @@
+"""Made-up shops as Merchant JSON feeds, the same on every run."""
+
+import json
+import random
+
+SHOPS = 100
+PRODUCTS = 1000
+# The nth product is sold 1/n as often as the first, which therefore has an eighth of all offers.
+_POPULARITY = [1 / n for n in range(1, PRODUCTS + 1)]
+_TERMS = ("1 month", "3 months", "1 year", "family plan 年卡", "student 月卡", "trial", "gift code", "lifetime")
+_DESCRIPTION = (
+    "Delivered by e-mail within ten minutes of payment. 质保7天，支持换货。 Region free; one device at a time."
+)
+
+
+def products():
+    return [
+        {"slug": f"tool-{n}", "name": f"Brand{n % 40} Tool {n}", "brand": f"Brand{n % 40}"} for n in range(PRODUCTS)
+    ]
+
+
+def feed(shop, size, raise_by=0):
+    dice = random.Random(shop)
+    items = [
+        {
+            "id": number,
+            "name": f"Brand{product % 40} Tool {product}, {dice.choice(_TERMS)}",
+            "description": f"{_DESCRIPTION} Batch {dice.randrange(5)}.",
+            "url": f"https://shop{shop}.example/p/{number}",
+            "price": f"{dice.uniform(5, 500) + raise_by:.2f}",
+            "currency": "USD" if shop % 5 else "CNY",
+            "stock": dice.randrange(10),
+        }
+        for number, product in enumerate(dice.choices(range(PRODUCTS), _POPULARITY, k=size))
+    ]
+    return json.dumps({"shop": {"name": f"Shop {shop}"}, "items": items}).encode()

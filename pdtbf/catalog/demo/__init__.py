@@ -1,0 +1,1 @@
+"""`pdtbf catalog demo`: a whole catalog of made-up shops, on loopback."""
