@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -28,6 +29,13 @@ def wait_until(condition, timeout_s=60):
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.01)
     return result
+
+
+def served_at(process):
+    """The address of a running catalog."""
+    found = wait_until(lambda: re.search(r"Serving the catalog at (\S+)/", process.said) or process.poll() is not None)
+    assert process.poll() is None, process.said
+    return found[1]
 
 
 def group_members(group):

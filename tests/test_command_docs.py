@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from pdtbf.catalog.cli import catalog
 from pdtbf.cli import app
 
 DOCS = Path(__file__).parents[1] / "docs"
@@ -15,6 +16,14 @@ def test_every_command_and_option_is_documented(name):
     section = re.search(rf"^## pdtbf {name}\n(.*?)(?=^## |\Z)", reference, re.M | re.S)[1]
     options = [parameter.opts[0] for parameter in COMMANDS[name].params if parameter.opts[0].startswith("--")]
     assert [option for option in options if option != "--set" and f"`{option}" not in section] == []
+
+
+@pytest.mark.parametrize("name", catalog.commands)
+def test_every_catalog_command_and_option_is_documented(name):
+    section = (DOCS / "commands.md").read_text(encoding="utf-8").partition("## pdtbf catalog\n")[2]
+    row = re.search(rf"^\| `{name}` .*", section, re.M)[0]
+    options = [each.opts[0] for each in catalog.commands[name].params if each.opts[0].startswith("--")]
+    assert [option for option in options if option != "--config" and f"`{option}" not in row] == []
 
 
 @pytest.mark.parametrize("page", [DOCS.parent / "README.md", *sorted(DOCS.glob("*.md"))], ids=lambda page: page.name)

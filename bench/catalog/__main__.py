@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import re
 import statistics
 import tempfile
 import time
@@ -20,7 +19,7 @@ from bench.program import run_program
 from pdtbf.catalog.db.opening import open_database
 from pdtbf.catalog.db.tables import offer_history
 from pdtbf.catalog.settings import load_settings
-from tests.commands import Project, wait_until
+from tests.commands import Project, served_at
 from tests.postgres import REMEDY, Postgres, find_programs
 from tests.sites import Answer, Site
 
@@ -79,7 +78,7 @@ def measure_publishing(project, site, shop_size):
 
 def measure_pages(project, offers):
     server = project.start("catalog", "serve", "--port", 0)
-    url = wait_until(lambda: re.search(r"Serving the catalog at (\S+)/", server.said))[1]
+    url = served_at(server)
     rows, misses = [], []
     with httpx.Client(base_url=url, timeout=60) as client:
         # Wakes the server without touching the database or a template.

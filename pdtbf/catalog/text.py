@@ -10,10 +10,12 @@ _UNSAFE = re.compile(
 # Scripts written without spaces (Thai, Lao, kana, Han) are compared a character at a time.
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
 # Accents and Indic vowel signs are not \w, and yet belong to their word.
-_WORD = re.compile(rf"[{_UNSPACED}+]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff])+")
+_WORD = re.compile(
+    rf"[{_UNSPACED}+]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff])+"
+)
 _ASCII_WORD = re.compile(r"\+|\d+(?:\.\d+)*|[a-z]+")
 # NFKC would spell ™ as letters, and join them to the word before.
-_SIGNS = str.maketrans("™℠", "  ")
+_SIGNS = re.compile("[™℠]")
 
 
 def one_line(text: str, max_chars: int) -> str:
@@ -28,7 +30,7 @@ def words(text: str) -> tuple[str, ...]:
     """Without case, width or punctuation. A number is a word of its own, and so is "+"."""
     if text.isascii():
         return tuple(_ASCII_WORD.findall(text.lower()))
-    return tuple(_WORD.findall(unicodedata.normalize("NFKC", storable(text).translate(_SIGNS)).casefold()))
+    return tuple(_WORD.findall(unicodedata.normalize("NFKC", _SIGNS.sub(" ", storable(text))).casefold()))
 
 
 def text_of_html(html: str) -> str:

@@ -10,15 +10,9 @@ from pdtbf.catalog.keys import Role
 from tests.catalog.mail_servers import SmtpServer
 from tests.catalog.rig import KEYS, Catalog
 from tests.catalog.shops import WooCommerce, woo_product
-from tests.commands import wait_until
+from tests.commands import served_at, wait_until
 
 MARKUP = "<script>window.ran = 1</script><img src=x onerror=window.ran=2>"
-
-
-def served_at(process):
-    found = wait_until(lambda: re.search(r"Serving the catalog at (\S+)/", process.said) or process.poll() is not None)
-    assert process.poll() is None, process.said
-    return found[1]
 
 
 def test_a_shop_goes_from_application_to_a_price_and_one_mail(project, postgres, serve, browser):

@@ -8,10 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 import yaml
 
 from pdtbf.demo import categories
+from tests.commands import Running, served_at
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
@@ -60,6 +62,20 @@ def shop_config(category):
     config["tasks"][0]["start_urls"] = [f"http://127.0.0.1:{port}/"]
     config["tasks"][0]["follow"][0]["allow"] = [category.path]
     return yaml.safe_dump(config, sort_keys=False)
+
+
+def test_the_catalog_extra_is_all_that_the_catalog_needs(source, tmp_path):
+    scripts = tmp_path / "venv" / "bin"
+    run(sys.executable, "-m", "venv", "venv", cwd=tmp_path)
+    run(scripts / "python", "-m", "pip", "install", f"{wheel(source)}[catalog]", cwd=tmp_path)
+    shutil.rmtree(source)
+    demo = Running([scripts / "pdtbf", "catalog", "demo", "--port", "0"], cwd=tmp_path, env={"TMPDIR": str(tmp_path)})
+    try:
+        url = served_at(demo)
+        assert "Alder Kettle" in httpx.get(f"{url}/products/alder-kettle").text
+        assert httpx.get(f"{url}/static/site.css").is_success
+    finally:
+        demo.end()
 
 
 @pytest.mark.parametrize("package", [wheel, git_url])

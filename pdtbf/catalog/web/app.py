@@ -8,6 +8,7 @@ from pdtbf.catalog.keys import Role
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.web import admin_api, admin_pages, errors, forms, internal_api, pages, public_api
 from pdtbf.catalog.web.envelope import Envelope
+from pdtbf.catalog.web.rendering import compile_templates
 from pdtbf.catalog.web.service import Service
 
 
@@ -23,4 +24,5 @@ def create_app(settings: Settings, database: Database, keys: dict[Role, str]) ->
     for error in errors.HANDLED:
         app.add_exception_handler(error, errors.answer)
     app.add_middleware(Envelope)
+    compile_templates()
     return app

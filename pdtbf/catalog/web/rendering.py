@@ -35,6 +35,12 @@ _templates.filters |= {
 }
 
 
+def compile_templates() -> None:
+    """So that no visitor waits for it."""
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 def render(request: Request, template: str, status: int = 200, **values: Any) -> HTMLResponse:
     def here(**changes: object) -> str:
         """This page, with another query."""

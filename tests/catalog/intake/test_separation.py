@@ -6,7 +6,7 @@ import sys
 
 from pdtbf.catalog.keys import Role
 from tests.catalog.rig import KEYS, as_json, item
-from tests.commands import Project, Running, free_port, wait_until
+from tests.commands import Project, Running, free_port, served_at
 
 # Python tells an audit hook of every look-up, connection and child process.
 WATCHED = """
@@ -31,7 +31,7 @@ def test_the_api_never_contacts_an_address_and_the_detector_has_no_database(cata
     site, env = serve({"/feed": as_json([item("a")])}), catalog.project.env
     server = start_watched(catalog.folder, env | KEYS, "serve", "--port", "0")
     try:
-        catalog.url = wait_until(lambda: re.search(r"Serving the catalog at (\S+)/", server.said))[1]
+        catalog.url = served_at(server)
         catalog.apply(f"http://localhost:{site.port}/feed")
         assert (catalog.statuses(), site.hits) == (["submitted"], [])
 
