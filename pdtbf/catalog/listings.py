@@ -1,5 +1,7 @@
 """What a connector reads from a shop. Staging stores these, so the names are part of its format."""
 
+import contextlib
+from collections.abc import Iterator
 from datetime import datetime
 from decimal import Decimal
 
@@ -7,6 +9,7 @@ import msgspec
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.terms import Kind, Outcome, Stock
+from pdtbf.errors import PdtbfError
 
 MAX_LISTINGS = 500_000
 
@@ -23,6 +26,8 @@ class Listing(msgspec.Struct, kw_only=True, gc=False):
     description: str = ""
     category: str = ""
     auto_delivery: bool | None = None
+    # Where it was read, for the kinds that read pages.
+    page: str | None = None
     # None: when the scan was made.
     observed_at: datetime | None = None
 
@@ -34,6 +39,11 @@ class Scan(msgspec.Struct, kw_only=True):
     url: str | None
     listings: list[Listing]
     outcome: Outcome = Outcome.SUCCESS
+    # What is known from before and missing now is usually delisted. It is kept as it was if the scan is partial and
+    # did not see it `delisted`, or if its page is one that answered with no listing, as a bot challenge would.
+    is_partial: bool = False
+    delisted: set[str] = set()
+    silent_pages: set[str] = set()
     # Something that the operator should know.
     note: str = ""
     observed_at: datetime = msgspec.field(default_factory=lambda: clock.now())
@@ -53,3 +63,15 @@ class ScanError(Exception):
     def is_lasting(self) -> bool:
         """The shop answered, and not as its kind should. Asking again would not help."""
         return self.outcome in (Outcome.API_CHANGED, Outcome.PARSE_ERROR, Outcome.NOT_FOUND)
+
+
+@contextlib.contextmanager
+def one_source() -> Iterator[None]:
+    """Whatever a shop's data does to its reader is a failure of that source, and ends no command."""
+    try:
+        yield
+    except (ScanError, PdtbfError):
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error)[:200]}"
+        raise ScanError(Outcome.FAILED, f"its data broke pdtbf's reader ({cause}); please report that") from error

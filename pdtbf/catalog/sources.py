@@ -16,6 +16,8 @@ class Source:
     configured: SourceSettings | None = None
     intake_id: int | None = None
     candidate_id: int | None = None
+    # Approved, and not yet published.
+    is_new_candidate: bool = False
 
     @property
     def label(self) -> str:

@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from html import unescape
 
-# Controls, halves of characters, and marks that are invisible or reorder text. Joiners stay: some scripts need them.
+# Colour codes, controls, halves of characters, and marks that are invisible or reorder text. Joiners stay: some
+# scripts need them.
 _UNSAFE = re.compile(
+    "\x1b\\[[0-9;]*m|"
     "[\x00-\x08\x0e-\x1f\x7f-\x84\x86-\x9f\xad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ud800-\udfff\ufeff]"
 )
 # Scripts written without spaces (Thai, Lao, kana, Han) are compared a character at a time.
@@ -16,6 +19,9 @@ _WORD = re.compile(
 _ASCII_WORD = re.compile(r"\+|\d+(?:\.\d+)*|[a-z]+")
 # NFKC would spell ™ as letters, and join them to the word before.
 _SIGNS = re.compile("[™℠]")
+_MAX_ESCAPED_CHARS = 4000
+# Building a tree takes the square of its depth, and only the start of the text is kept.
+_MAX_HTML_CHARS = 50_000
 
 
 def one_line(text: str, max_chars: int) -> str:
@@ -33,11 +39,16 @@ def words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(unicodedata.normalize("NFKC", _SIGNS.sub(" ", storable(text))).casefold()))
 
 
+def unescaped(text: str) -> str:
+    # Python refuses a numeric reference of over 4,300 digits.
+    return unescape(text[:_MAX_ESCAPED_CHARS])
+
+
 def text_of_html(html: str) -> str:
     if "<" not in html and "&" not in html:
         return html
     from pdtbf.parse.html_tree import HtmlElement, HtmlTree
     from pdtbf.parse.readable import readable_text
 
-    tree = HtmlTree(storable(html))
+    tree = HtmlTree(storable(html[:_MAX_HTML_CHARS]))
     return readable_text(HtmlElement(tree.root, tree))

@@ -52,7 +52,7 @@ class Fates:
         return dict(sorted((pair for pair in found if pair[1]), key=lambda pair: -pair[1]))
 
     def codes_of(self, kind: str) -> list[int]:
-        return [code for code, name in enumerate(self.names) if name.startswith(f"{kind}:")]
+        return [code for code, name in enumerate(self.names) if name.partition(":")[0] == kind]
 
     def ids_with(self, codes: list[int]) -> "array[int]":
         fates = np.frombuffer(self.by_id, dtype=np.uint16)

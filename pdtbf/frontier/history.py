@@ -78,7 +78,7 @@ class History:
         return fates.names[fates.by_id[url_id]]
 
     def entries(self, kind: str) -> Iterator[Entry]:
-        """Those that "failed" or were "skipped", in the order of their discovery."""
+        """Those that are "done", have "failed" or were "skipped", in the order of their discovery."""
         fates = self._ledger.fates
         return map(self._entry, self._ledger.each_row(fates.ids_with(fates.codes_of(kind))))
 

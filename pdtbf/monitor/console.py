@@ -12,6 +12,7 @@ from typing import Literal, TextIO
 _UNSAFE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _CLEAR_BELOW = "\r\x1b[J"
 _prompt = threading.Lock()
+# Names by value: one secret may have several spellings.
 _secrets: dict[str, str] = {}
 # The real stderr, once the log is JSON.
 _json_log: TextIO | None = None
@@ -28,11 +29,11 @@ def log_as_json() -> None:
 
 def keep_secret(values: dict[str, str]) -> None:
     """From now on these are shown as `${NAME}`, by this process and those that it forks."""
-    _secrets.update(values)
+    _secrets.update({value: name for name, value in values.items()})
 
 
 def printable(text: str) -> str:
-    for name, value in _secrets.items():
+    for value, name in _secrets.items():
         text = text.replace(value, f"${{{name}}}")
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 

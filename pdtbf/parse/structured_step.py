@@ -6,10 +6,11 @@ from typing import Any, NamedTuple
 
 from pdtbf.errors import ConfigError, KeyPath
 from pdtbf.parse.element import Element
+from pdtbf.parse.json_ld import Item, json_ld_items, of_types, type_name
 from pdtbf.parse.media import Kind
 from pdtbf.parse.page import Page
 from pdtbf.parse.steps import JsonStep
-from pdtbf.parse.structured import Item, extract_items, json_ld_items, of_types, type_name
+from pdtbf.parse.structured import extract_items
 
 _TYPE = re.compile(r"\w+|https?://\S+")
 # A task's rules run one after another on a page, and share its items.

@@ -1,5 +1,6 @@
 """A real SMTP server, and a stand-in for Resend."""
 
+import asyncio
 import email
 import email.policy
 import json
@@ -16,7 +17,7 @@ class SmtpServer:
     """Gives each recipient the next of `refusals`, while there are any."""
 
     def __init__(self, **options):
-        self.messages, self.refusals = [], []
+        self.messages, self.refusals, self.pause_s = [], [], 0
         self._controller = Controller(self, hostname="127.0.0.1", port=free_port(), **options)
         self.settings = {"host": "127.0.0.1", "port": self._controller.port, "security": "none"}
 
@@ -35,6 +36,7 @@ class SmtpServer:
 
     async def handle_DATA(self, server, session, envelope):
         self.messages.append(email.message_from_bytes(envelope.content, policy=email.policy.default))
+        await asyncio.sleep(self.pause_s)
         return "250 OK"
 
 

@@ -123,8 +123,8 @@ class Ldxp(Shop):
         elif path == "/shopApi/Shop/categoryList":
             data = [{"id": 41, "name": "Plans", "goods_count": len(goods)}]
         else:
-            goods = [] if self.needs_category and body["category_id"] != 41 else goods
-            data = {"total": len(goods), "list": page_of(goods, 1 if self.repeats_first_page else body["current"], 2)}
+            listed = [] if self.needs_category and body["category_id"] != 41 else goods
+            data = {"total": len(goods), "list": page_of(listed, 1 if self.repeats_first_page else body["current"], 2)}
         return as_json({"code": 1, "msg": "success", "data": data})
 
 

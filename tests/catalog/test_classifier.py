@@ -69,7 +69,7 @@ def test_the_first_form_in_the_config_wins_and_no_price_is_not_comparable():
 
 def test_normalising_leaves_storable_text_safe_links_and_distinct_keys():
     keys = ["a b", "a  b", "x" * 600 + "1", "x" * 600 + "2"]
-    listings = [Listing(key=key, name="A\0 \ud83d\u202eB\n C", url="javascript:alert(1)") for key in keys]
+    listings = [Listing(key=key, name="\x1b[32mA\0 \ud83d\u202eB\n C", url="javascript:alert(1)") for key in keys]
     scan = Scan(kind=Kind.CRAWL, token="t", name="", url="https://shop.example", listings=listings)
     normalise(scan, allow_private=False)
     assert {(each.name, each.url) for each in listings} == {("A B C", "https://shop.example/")}

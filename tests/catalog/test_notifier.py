@@ -120,7 +120,7 @@ def test_a_notifier_killed_in_mid_send_sends_nothing_twice(catalog, smtp, resend
     wait_until(lambda: resend.sent)
     notifier.kill_all()
     release.set()
-    pass_time(minutes=11)
+    pass_time(minutes=21)
     assert (send(catalog), len(resend.sent), smtp.messages) == ({"sent": 1}, 1, [])
 
 
@@ -149,3 +149,12 @@ def test_starttls_checks_the_certificate_before_the_password_is_sent(catalog, mo
         monkeypatch.setenv("SSL_CERT_FILE", str(catalog.folder / "ca.pem"))
         pass_time(minutes=1)
         assert (send(catalog), logins) == ({"sent": 1}, [(b"me", b"open sesame")])
+
+
+def test_a_server_that_takes_a_mail_and_never_says_so_does_not_get_it_again(catalog, smtp, monkeypatch, pass_time):
+    monkeypatch.setattr("pdtbf.catalog.mail.smtp.ACCEPT_TIMEOUT_S", 0.5)
+    smtp.pause_s = 60
+    write(catalog, smtp)
+    assert send(catalog) == {"unconfirmed": 1}
+    pass_time(hours=2)
+    assert (send(catalog), len(smtp.messages)) == ({}, 1)

@@ -35,6 +35,7 @@ def test_an_unquoted_16688_is_a_kind(load):
         ("prodcts: []", "did you mean 'products'"),
         ("database: mysql://me:hunter22@db/x", "use sqlite:///FILE or postgresql://"),
         ("database: postgresql://me:hunter22@x@db/x", "percent-encode"),
+        ("database: postgresql://me:hunter22@db/x?port=abc", "port"),
         ("stale_after_hours: 0", "out of range"),
         ("sources: [{kind: shopify, url: 'https://a.example'}]", "use one of"),
         ("sources: [{kind: woocommerce}]", r"sources\[0\]: 'url' is missing"),

@@ -17,7 +17,6 @@ _LIBRARIES = (
     "sqlalchemy",
     "alembic",
     "babel",
-    "extruct",
     "fastapi",
     "jinja2",
     "psycopg",
@@ -26,7 +25,11 @@ _LIBRARIES = (
 )
 
 config_option = click.option(
-    "--config", type=click.Path(path_type=Path), default=DEFAULT_CONFIG, show_default=True, help="The catalog's config."
+    "--config",
+    type=click.Path(path_type=Path, readable=False),
+    default=DEFAULT_CONFIG,
+    show_default=True,
+    help="The catalog's config.",
 )
 port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=DEFAULT_PORT, show_default=True, help="0 takes any free one."

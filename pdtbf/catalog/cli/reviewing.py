@@ -17,12 +17,13 @@ if TYPE_CHECKING:
 
 _OFFER_ID = re.compile(r"o([0-9]{1,18})")
 _OFFERS_SHOWN = 50
+_NO_LONGER_READ = " Its offers go with the next publish, unless `sources` has the same shop."
 _WHAT_FOLLOWS = {
     Status.APPROVED: " The next publish reads it.",
     Status.QUEUED: " The intake worker scans it, and then the next publish reads it.",
     Status.MANUAL: " To list it, write a crawl and add that to `sources`.",
-    Status.DISABLED: " Its offers go with the next publish.",
-    Status.NEEDS_RE_REVIEW: " Its offers go with the next publish.",
+    Status.DISABLED: _NO_LONGER_READ,
+    Status.NEEDS_RE_REVIEW: _NO_LONGER_READ,
 }
 _ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
 
@@ -47,8 +48,12 @@ def discover(config: Path) -> None:
 @click.command()
 @config_option
 @click.option("--all", "everything", is_flag=True, help="List every application and candidate, decided ones too.")
-def review(config: Path, everything: bool) -> None:
+@click.option("--redetect", multiple=True, metavar="ID", help="Instead, send this application to the detector again.")
+def review(config: Path, everything: bool, redetect: tuple[str, ...]) -> None:
     """List what waits for a decision."""
+    if redetect:
+        _decide(config, redetect, "redetect", "")
+        return
     settings = settings_from(config, ("database",))
     from pdtbf.catalog.db.opening import open_database
     from pdtbf.catalog.reading.view import Paging, open_view
@@ -89,7 +94,7 @@ def approve(ids: tuple[str, ...], config: Path) -> None:
 @click.command()
 @_ids_argument
 @config_option
-@click.option("--reason", default="", help="Kept with it, and mailed to an applicant.")
+@click.option("--reason", default="", help="Kept with it, and mailed to an applicant whose shop was detected.")
 def reject(ids: tuple[str, ...], config: Path, reason: str) -> None:
     """Turn down applications or candidates, or hide offers."""
     _decide(config, ids, "reject", reason)
@@ -112,7 +117,7 @@ def _decide(config: Path, ids: tuple[str, ...], decision: str, reason: str) -> N
 
     with open_database(settings.database) as database:
         for name in ids:
-            if (offer_id := _OFFER_ID.fullmatch(name)) is None:
+            if (offer_id := _OFFER_ID.fullmatch(name)) is None or decision == "redetect":
                 entry = sources.decide(database, settings, name, sources.Decision(decision), reason)
                 said = f"{entry.url} is now {entry.status}.{_WHAT_FOLLOWS.get(entry.status, '')}"
             elif decision == "approve":

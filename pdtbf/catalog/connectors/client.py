@@ -13,6 +13,7 @@ from pdtbf.catalog.connectors.wire import Wire
 from pdtbf.catalog.listings import ScanError
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Outcome
+from pdtbf.errors import PdtbfError
 from pdtbf.fetch.exchange import Call, Reply
 from pdtbf.fetch.robots import Robots
 from pdtbf.fetch.robots_fetch import RobotsFetch, unpack_robots
@@ -38,7 +39,7 @@ class Budget(NamedTuple):
     time_remedy: str = "raise fetch.source_timeout_s"
 
 
-class Stopped(Exception):
+class Stopped(PdtbfError):
     """The command is ending."""
 
 

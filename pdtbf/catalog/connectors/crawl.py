@@ -1,6 +1,7 @@
 """The records of a finished pdtbf crawl. Nothing is fetched: `pdtbf run` does that."""
 
 from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 from pdtbf.api import Crawl
@@ -10,8 +11,10 @@ from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.settings.schema import CrawlFields, SourceSettings
 from pdtbf.catalog.terms import Kind, Outcome, Stock
 from pdtbf.catalog.wording import counted
+from pdtbf.config import load_config
 from pdtbf.config.suggest import suggest
 from pdtbf.errors import PdtbfError
+from pdtbf.frontier.history import open_history
 from pdtbf.urls import normalize, origin_of
 
 # These pages are gone for good, which is an answer.
@@ -23,7 +26,8 @@ def read(source: SourceSettings) -> Scan:
     try:
         crawl = Crawl(source.config)
         status = crawl.status()
-        listings, home = _listings(crawl, source) if status["state"] == "finished" else ([], None)
+        listings, pages = _listings(crawl, source) if status["state"] == "finished" else ([], set())
+        silent_pages = _pages_done(source) - pages if listings else set()
         # Asked again, because a new run could have begun while the records were read.
         if status["state"] != "finished" or crawl.status() != status:
             raise ScanError(Outcome.FAILED, f"its crawl is not finished; let `pdtbf run {source.config}` end first")
@@ -35,22 +39,29 @@ def read(source: SourceSettings) -> Scan:
         kind=Kind.CRAWL,
         token=digest_token(Kind.CRAWL, source.shop),
         name=source.shop,
-        url=source.url or home,
+        url=source.url or origin_of(min(pages)),
         listings=listings,
+        silent_pages=silent_pages,
     )
     if missed := status["pages"]["queued"] + sum(n for reason, n in status["failed"].items() if reason not in _GONE):
-        scan.outcome = Outcome.PARTIAL_SUCCESS
+        scan.outcome, scan.is_partial = Outcome.PARTIAL_SUCCESS, True
         scan.note = f"its crawl missed {counted(missed, 'page')}; items known before keep their last price."
     return scan
 
 
-def _listings(crawl: Crawl, source: SourceSettings) -> tuple[list[Listing], str | None]:
+def _pages_done(source: SourceSettings) -> set[str]:
+    with open_history(load_config(Path(str(source.config)))) as history:
+        return {entry.row.url for entry in history.entries("done") if entry.row.task == source.task}
+
+
+def _listings(crawl: Crawl, source: SourceSettings) -> tuple[list[Listing], set[str]]:
+    """With the pages that they came from."""
     assert source.fields
-    shelf, home = Shelf(), None
+    shelf, pages = Shelf(), set()
     names: set[str] = set()
     for number, record in enumerate(crawl.records(source.task), 1):
         names |= record.keys()
-        home = home or origin_of(record["_url"])
+        pages.add(record["_url"])
         listing = _listing(Fields(record, f"record {number}, from {record['_url']}"), source.fields, source.currency)
         # An item may be on several pages, and the latest sight of it counts.
         earlier = shelf.by_key.get(listing.key)
@@ -61,7 +72,7 @@ def _listings(crawl: Crawl, source: SourceSettings) -> tuple[list[Listing], str 
             raise ScanError(
                 Outcome.PARSE_ERROR, f"fields.{part}: no record has {name!r}; {suggest(name, sorted(names))}"
             )
-    return shelf.listings, home
+    return shelf.listings, pages
 
 
 def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listing:
@@ -77,6 +88,7 @@ def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listi
         key=key,
         name=record.required(fields.name),
         url=(link and normalize(link, page)) or page,
+        page=page,
         price=record.amount(fields.price),
         currency=record.currency(fields.currency or "", currency),
         stock=stock,

@@ -3,7 +3,7 @@
 from pdtbf.catalog.connectors import crawl, dujiao_next, merchant_json, schema_org, shop_16688, staged, woocommerce
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.db.engines import Database
-from pdtbf.catalog.listings import Scan, ScanError
+from pdtbf.catalog.listings import Scan, ScanError, one_source
 from pdtbf.catalog.sources import Source
 from pdtbf.catalog.terms import Kind, Outcome, Stock
 
@@ -18,7 +18,8 @@ _READERS = {
 
 def read_source(source: Source, client: Client, staging: Database, *, rescan: bool) -> Scan:
     client.begin_source()
-    scan = _read(source, client, staging, rescan)
+    with one_source():
+        scan = _read(source, client, staging, rescan)
     if configured := source.configured:
         scan.name = configured.shop or scan.name
         for listing in scan.listings if configured.assume_in_stock else ():

@@ -15,6 +15,7 @@ from pdtbf.catalog.terms import Kind, Outcome, Stock
 from pdtbf.catalog.text import text_of_html
 from pdtbf.urls import host_of, origin_of
 
+API = "/api/v1/public"
 _UNLIMITED = -1
 _STOCK_FIELDS = {
     "auto": ("auto_stock_available",),
@@ -63,7 +64,7 @@ def read(client: Client, url: str) -> Scan:
 
 
 def _call(client: Client, origin: str, path: str) -> Fields:
-    url = f"{origin}/api/v1/public{path}"
+    url = f"{origin}{API}{path}"
     envelope = Fields(client.json(url), f"the reply of {url}")
     if (status := envelope.integer("status_code")) is None:
         raise envelope.wrong("status_code", "this is no Dujiao-Next API", Outcome.API_CHANGED)

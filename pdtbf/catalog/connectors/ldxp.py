@@ -33,16 +33,12 @@ def read(client: Client, url: str) -> Scan:
         notice = brief(shop.text("custom_status_msg") or "no reason given")
         return _scan(origin, token, name, [], Outcome.CLOSED, f"the shop is closed: {notice}.")
     goods = _Goods(client, origin, token)
-    for goods_type in _GOODS_TYPES:
-        if not goods.read(goods_type, category_id=0):
-            reply = call(client, origin, "Shop/categoryList", token=token, goods_type=goods_type, category_key="")
-            for category in reply.parts("data"):
-                if category.integer("goods_count") != 0:
-                    goods.read(goods_type, category.count("id"))
-    if goods.missing:
-        note = f"{goods.missing:,} of its goods never came; those known before keep their last price."
-        return _scan(origin, token, name, goods.shelf.listings, Outcome.PARTIAL_SUCCESS, note)
-    return _scan(origin, token, name, goods.shelf.listings, Outcome.SUCCESS, "")
+    missing = sum(map(goods.read_type, _GOODS_TYPES))
+    scan = _scan(origin, token, name, goods.shelf.listings, Outcome.SUCCESS, "")
+    if missing:
+        scan.outcome, scan.is_partial, scan.delisted = Outcome.PARTIAL_SUCCESS, True, goods.delisted
+        scan.note = f"{missing:,} of its goods never came; those known before keep their last price."
+    return scan
 
 
 def _scan(origin: str, token: str, name: str, listings: list[Listing], outcome: Outcome, note: str) -> Scan:
@@ -56,10 +52,22 @@ class _Goods:
         self._origin = origin
         self._token = token
         self.shelf = Shelf()
-        self.missing = 0
+        self.delisted: set[str] = set()
 
-    def read(self, goods_type: str, category_id: int) -> int:
-        """Returns how many came. A short page is not the end: the largest page size is unknown."""
+    def read_type(self, goods_type: str) -> int:
+        """Returns how many were announced and never came."""
+        came, announced = self._read(goods_type, category_id=0)
+        if not came:
+            query = {"token": self._token, "goods_type": goods_type, "category_key": ""}
+            categories = call(self._client, self._origin, "Shop/categoryList", **query).parts("data")
+            counts = [
+                self._read(goods_type, each.count("id")) for each in categories if each.integer("goods_count") != 0
+            ]
+            came, announced = sum(each[0] for each in counts), max(announced, sum(each[1] for each in counts))
+        return max(announced - came, 0)
+
+    def _read(self, goods_type: str, category_id: int) -> tuple[int, int]:
+        """How many came, and how many were announced. A short page is not the end: the largest size is unknown."""
         seen: set[str] = set()
         query = {"token": self._token, "goods_type": goods_type, "category_id": category_id, "keywords": ""}
         for page in itertools.count(1):
@@ -70,11 +78,12 @@ class _Goods:
                 seen.add(key := item.key("goods_key"))
                 if item.integer("status") in (None, 1):
                     self.shelf.put(self._listing(item, key))
+                else:
+                    self.delisted.add(key)
             check_size(len(seen))
             if len(seen) >= total or len(seen) == before:
                 break
-        self.missing += max(total - len(seen), 0)
-        return len(seen)
+        return len(seen), total
 
     def _listing(self, item: Fields, key: str) -> Listing:
         extend = item.part("extend")

@@ -18,9 +18,10 @@ from pdtbf.urls import resolve_location
 _MARKUP = re.compile(rb"(?:\xef\xbb\xbf)?\s*<")
 # Not the word "captcha" or a vendor's script alone: ordinary pages have those too.
 _CHALLENGE = re.compile(
-    r"_cf_chl_opt|acw_sc__v2|aliyun_waf|px-captcha|captcha-delivery\.com|<(?:title|h1)[^>]{0,200}>[^<]{0,80}?"
-    r"(?:just a moment|attention required|checking your browser|verify(?:ing)? (?:that )?you|are you (?:a )?"
-    r"(?:human|robot)|security check\b|access denied|ddos-guard|安全验证|人机验证|滑动验证|访问验证)".encode(),
+    r"_cf_chl_opt|acw_sc__v2|aliyun_waf|px-captcha|captcha-delivery\.com|Incapsula incident|<title>\s{0,40}"
+    r"(?:just a moment|attention required|checking your browser|one moment, please|verify(?:ing)? (?:that )?you are\b"
+    r"|are you (?:a )?(?:human|robot)\b|ddos-guard"
+    r"|(?:security check|access denied|(?:安全|人机|滑动|访问)验证)<)".encode(),
     re.I,
 )
 

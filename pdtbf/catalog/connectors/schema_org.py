@@ -1,7 +1,7 @@
 """Pages with Schema.org JSON-LD: one page, a sitemap's pages, or a whole site's by way of its sitemaps."""
 
 import re
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Iterator
 
 from pdtbf.catalog.connectors.client import Client
@@ -10,7 +10,7 @@ from pdtbf.catalog.connectors.json_ld import read_products
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge, place
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
-from pdtbf.catalog.terms import Kind, Outcome
+from pdtbf.catalog.terms import Kind, Outcome, Stock
 from pdtbf.catalog.wording import counted
 from pdtbf.fetch.exchange import Reply
 from pdtbf.parse.charsets import to_utf8
@@ -18,6 +18,7 @@ from pdtbf.parse.document import Document, RuleError
 from pdtbf.parse.media import Kind as MediaKind
 from pdtbf.parse.media import read_content_type
 from pdtbf.parse.sitemaps import read_sitemap
+from pdtbf.request import Links
 from pdtbf.urls import host_of, origin_of
 
 MAX_SITEMAPS = 1000
@@ -28,22 +29,31 @@ Entries = tuple[list[str], list[str]]
 
 
 def read(client: Client, url: str) -> Scan:
-    origin, shelf, skipped = origin_of(url), Shelf(), 0
-    for found in _products_by_page(client, url):
-        skipped += found.count(None)
-        on_this_page: dict[str, str] = {}
-        for listing in filter(None, found):
-            # Several products on a page may have nothing but the page's address to go by.
-            if on_this_page.setdefault(listing.key, listing.name) != listing.name:
-                listing.key += f"#{listing.name}"
-            if listing.key not in shelf.by_key:
-                shelf.put(listing)
+    origin, shelf, pages = origin_of(url), Shelf(), dict(_products_by_page(client, url))
+    skipped = sum(found.count(None) for found in pages.values())
+    for listing in _distinct([each for found in pages.values() for each in found if each]):
+        shelf.put(listing)
     if not shelf.by_key:
         # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
         raise ScanError(Outcome.API_CHANGED, f"{place(url)} leads to no Product JSON-LD with a price and a currency")
     note = f"skipped {counted(skipped, 'product')} with no name, price or single currency." if skipped else ""
     token = digest_token(Kind.SCHEMA_ORG, origin)
-    return Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
+    scan = Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
+    scan.silent_pages = {page for page, found in pages.items() if not found}
+    return scan
+
+
+def _distinct(listings: list[Listing]) -> Iterator[Listing]:
+    """Sites repeat a product in teasers, and give one sku or mpn to several, so a key alone is no identity."""
+    on_own_page = {(each.key, each.url) for each in listings if each.url == each.page}
+    by_key: dict[str, dict[str, Listing]] = defaultdict(dict)
+    for listing in sorted(listings, key=lambda each: (each.price, each.stock != Stock.IN_STOCK)):
+        if listing.url == listing.page or (listing.key, listing.url) not in on_own_page:
+            by_key[listing.key].setdefault(listing.name, listing)
+    for by_name in by_key.values():
+        for name, listing in by_name.items():
+            listing.key += f"#{name}" if len(by_name) > 1 else ""
+            yield listing
 
 
 def products_in(reply: Reply, url: str) -> list[Listing | None]:
@@ -54,13 +64,18 @@ def products_in(reply: Reply, url: str) -> list[Listing | None]:
     return found
 
 
-def sitemap_entries(reply: Reply, url: str) -> Entries | None:
-    """Those on the same origin. None if it is no sitemap."""
+def sitemap_links(reply: Reply, url: str) -> list[Links] | None:
+    """None if it is no sitemap or feed. An empty body is none: it would pass for a list of nothing."""
     try:
-        groups = read_sitemap("", Document(url, reply.body, reply.headers.get("content-type", ""))).links
+        document = Document(url, reply.body, reply.headers.get("content-type", ""))
+        return read_sitemap("", document).links if reply.body.strip() else None
     except RuleError:
-        if looks_like_challenge(reply):
-            raise challenge(url) from None
+        return None
+
+
+def sitemap_entries(reply: Reply, url: str) -> Entries | None:
+    """Those on the same origin."""
+    if (groups := sitemap_links(reply, url)) is None:
         return None
     if _DTD.search(reply.body):
         raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} declares a DTD or entities; a sitemap needs neither")
@@ -78,7 +93,7 @@ def site_entries(client: Client, origin: str) -> Entries | None:
         return named, []
     url = f"{origin}/sitemap.xml"
     try:
-        return sitemap_entries(client.get(url), url)
+        return _fetch_sitemap(client, url)
     except ScanError as error:
         if error.outcome != Outcome.NOT_FOUND:
             raise
@@ -86,28 +101,35 @@ def site_entries(client: Client, origin: str) -> Entries | None:
 
 
 def pages_of_sitemap(client: Client, url: str) -> Entries:
-    if (entries := sitemap_entries(client.get(url), url)) is None:
+    if (entries := _fetch_sitemap(client, url)) is None:
         raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} is named as a sitemap, and is none")
     return entries
 
 
-def _products_by_page(client: Client, url: str) -> Iterator[list[Listing | None]]:
+def _fetch_sitemap(client: Client, url: str) -> Entries | None:
+    reply = client.get(url)
+    if (entries := sitemap_entries(reply, url)) is None and looks_like_challenge(reply):
+        raise challenge(url)
+    return entries
+
+
+def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[Listing | None]]]:
     origin = origin_of(url)
     is_root = url in (origin, f"{origin}/")
     entries = site_entries(client, origin) if is_root else None
     if entries is None:
         reply = client.get(url)
         if (entries := sitemap_entries(reply, url)) is None:
-            yield products_in(reply, url)
+            yield url, products_in(reply, url)
             return
     has_products = False
     for page in _all_pages(client, entries):
         found = products_in(client.get(page), page)
         has_products |= any(found)
-        yield found
+        yield page, found
     # A shop of one page may leave that page out of its sitemap.
     if is_root and not has_products:
-        yield products_in(client.get(url), url)
+        yield url, products_in(client.get(url), url)
 
 
 def _all_pages(client: Client, entries: Entries) -> list[str]:

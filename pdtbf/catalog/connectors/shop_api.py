@@ -9,10 +9,12 @@ from pdtbf.catalog.terms import Outcome
 
 # The platforms' numeric codes are unknown, so only their words tell one refusal from another.
 _MEANINGS = (
+    # These come first, because they are about us even where they speak of a ban.
+    ("频繁", Outcome.RATE_LIMITED, "it was asked too often"),
+    ("IP", Outcome.BLOCKED, "it refuses our address"),
     ("封禁", Outcome.CLOSED, "the shop is banned"),
     ("打烊", Outcome.CLOSED, "the shop is closed"),
     ("不存在", Outcome.NOT_FOUND, "there is no such shop"),
-    ("频繁", Outcome.RATE_LIMITED, "it was asked too often"),
 )
 
 
@@ -25,6 +27,6 @@ def call(client: Client, origin: str, path: str, **body: Any) -> Fields:
         return envelope
     message = brief(envelope.values.get("msg"))
     for word, outcome, meaning in _MEANINGS:
-        if word in message:
+        if word in message.upper().replace("VIP", ""):
             raise ScanError(outcome, f"{meaning}: {message}")
     raise ScanError(Outcome.FAILED, f"{url} gave error {code}: {message}")

@@ -9,8 +9,9 @@ from sqlalchemy.dialects.sqlite import insert
 from pdtbf.catalog import clock
 from pdtbf.catalog.connectors import ldxp
 from pdtbf.catalog.connectors.client import Client
+from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.listings import Scan, ScanError
+from pdtbf.catalog.listings import Scan, ScanError, one_source
 from pdtbf.catalog.normaliser import normalise
 from pdtbf.catalog.platforms import platform_origin, shop_code, source_key
 from pdtbf.catalog.staging import scans
@@ -36,11 +37,15 @@ def rest_after(outcome: Outcome, asked_s: float = 0) -> timedelta:
 
 def scan_into_staging(client: Client, staging: Database, url: str) -> Scan:
     try:
-        scan = ldxp.read(client, url)
+        with one_source():
+            scan = ldxp.read(client, url)
     except ScanError as error:
         retry_at = clock.now() + rest_after(error.outcome, error.retry_after_s)
         _store(staging, url, outcome=error.outcome, detail=storable(str(error)), retry_at=retry_at)
         raise
+    if scan.outcome == Outcome.CLOSED and (earlier := _last_good(_known(staging, url))):
+        # The refusal for a banned shop does not say how its token is spelled.
+        scan.token = earlier.token
     normalise(scan, client.settings.allow_private)
     _store(staging, url, outcome=scan.outcome, detail=scan.note, retry_at=None, last_good=msgspec.json.encode(scan))
     return scan
@@ -48,8 +53,7 @@ def scan_into_staging(client: Client, staging: Database, url: str) -> Scan:
 
 def read(client: Client, staging: Database, url: str, *, rescan: bool) -> Scan:
     """A new scan if there can be one, and otherwise the last good one, with its own time."""
-    with staging.reading() as connection:
-        known = connection.execute(select(scans).where(scans.c.source_key == _key(url))).first()
+    known = _known(staging, url)
     if known and known.retry_at and known.retry_at > clock.now() and not rescan:
         resting = f"it is left alone until {known.retry_at:%Y-%m-%d %H:%M} UTC, unless you add --rescan"
         failure = ScanError(Outcome(known.outcome), f"{known.detail}; {resting}")
@@ -58,11 +62,20 @@ def read(client: Client, staging: Database, url: str, *, rescan: bool) -> Scan:
             return scan_into_staging(client, staging, url)
         except ScanError as error:
             failure = error
-    if not known or known.last_good is None:
+    if (scan := _last_good(known)) is None:
         raise failure
-    scan = msgspec.json.decode(known.last_good, type=Scan)
+    scan.outcome = failure.outcome
     scan.note = f"kept the scan of {scan.observed_at:%Y-%m-%d %H:%M} UTC, after {failure.outcome}: {failure}."
     return scan
+
+
+def _known(staging: Database, url: str) -> AnyRow | None:
+    with staging.reading() as connection:
+        return connection.execute(select(scans).where(scans.c.source_key == _key(url))).first()
+
+
+def _last_good(known: AnyRow | None) -> Scan | None:
+    return msgspec.json.decode(known.last_good, type=Scan) if known and known.last_good else None
 
 
 def _key(url: str) -> str:

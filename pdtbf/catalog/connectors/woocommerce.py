@@ -1,6 +1,5 @@
 """WooCommerce's Store API. Each variation is a listing of its own."""
 
-import html
 from decimal import Decimal
 
 from pdtbf.catalog.connectors.client import Client
@@ -9,15 +8,15 @@ from pdtbf.catalog.connectors.replies import json_of
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome, Stock
-from pdtbf.catalog.text import text_of_html
+from pdtbf.catalog.text import text_of_html, unescaped
 from pdtbf.urls import host_of, origin_of
 
-_PRODUCTS = "/wp-json/wc/store/v1/products"
+PRODUCTS = "/wp-json/wc/store/v1/products"
 _MAX_MINOR_UNIT = 18
 
 
 def is_at(client: Client, origin: str) -> bool:
-    items = client.json(f"{origin}{_PRODUCTS}?per_page=1")
+    items = client.json(f"{origin}{PRODUCTS}?per_page=1")
     is_listed = isinstance(items, list) and bool(items)
     return is_listed and all(isinstance(item, dict) and item.keys() >= {"id", "name", "prices"} for item in items)
 
@@ -29,6 +28,8 @@ def read(client: Client, url: str) -> Scan:
     variations = _all_pages(client, origin, "&type=variation") if has_variations else {}
     for product_id, product in products.items():
         whole = _listing(product, f"woocommerce:{product_id}")
+        # WordPress lets a product be published with no title.
+        whole.name = whole.name or f"Product {product_id}"
         parts = [
             _variation(client, origin, variations, product_id, whole, each) for each in product.parts("variations")
         ]
@@ -44,7 +45,7 @@ def _all_pages(client: Client, origin: str, narrowing: str) -> dict[int, Fields]
     page, first_totals = 0, None
     while True:
         page += 1
-        url = f"{origin}{_PRODUCTS}?page={page}&per_page=100&orderby=id&order=asc{narrowing}"
+        url = f"{origin}{PRODUCTS}?page={page}&per_page=100&orderby=id&order=asc{narrowing}"
         reply = client.get(url, accept="application/json")
         items = json_of(reply, url)
         if not isinstance(items, list):
@@ -54,7 +55,7 @@ def _all_pages(client: Client, origin: str, narrowing: str) -> dict[int, Fields]
         first_totals = first_totals or totals
         check_size(totals[0])
         for values in items:
-            item = Fields(values, f"item {len(found) + 1} of {_PRODUCTS}{narrowing.replace('&', '?')}")
+            item = Fields(values, f"item {len(found) + 1} of {PRODUCTS}{narrowing.replace('&', '?')}")
             item.key("id")
             found[item.count("id")] = item
         is_last = page >= totals[1] or not items
@@ -72,14 +73,14 @@ def _variation(
     item = listed.get(variation_id)
     if item is None:
         try:
-            item = Fields(client.json(f"{origin}{_PRODUCTS}/{variation_id}"), f"variation {variation_id}")
+            item = Fields(client.json(f"{origin}{PRODUCTS}/{variation_id}"), f"variation {variation_id}")
         except ScanError as error:
             if error.outcome != Outcome.NOT_FOUND:
                 raise
     if item is None or item.integer("parent") != parent_id:
         return None
     listing = _listing(item, f"woocommerce:{parent_id}:variation:{variation_id}")
-    label = ", ".join(filter(None, (html.unescape(each.text("value")) for each in named.parts("attributes"))))
+    label = ", ".join(filter(None, (unescaped(each.text("value")) for each in named.parts("attributes"))))
     listing.name = f"{whole.name} – {label}" if label else whole.name
     listing.description = f"{listing.description} {whole.description}"
     listing.category = whole.category
@@ -90,14 +91,14 @@ def _listing(item: Fields, key: str) -> Listing:
     prices, stock = item.part("prices"), _stock(item)
     return Listing(
         key=key,
-        name=html.unescape(item.required("name")),
+        name=unescaped(item.text("name")),
         url=item.text("permalink"),
         price=_price(prices),
         currency=prices.currency("currency_code"),
         stock=stock,
         stock_count=item.integer("low_stock_remaining"),
         description=text_of_html(item.text("short_description", "description")),
-        category=", ".join(html.unescape(category.text("name")) for category in item.parts("categories")),
+        category=", ".join(unescaped(category.text("name")) for category in item.parts("categories")),
     )
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import sqlite3
+import time
 from collections.abc import Iterator
 from enum import IntEnum
 from typing import Any, Self
@@ -91,6 +92,19 @@ def transaction(connection: Connection, lock: Lock) -> Iterator[None]:
 def _set_up_sqlite(connection: sqlite3.Connection, record: object) -> None:
     # The driver would begin a transaction only at the first write, and so give reads no snapshot.
     connection.isolation_level = None
-    connection.execute("PRAGMA journal_mode = WAL")
+    _use_wal(connection)
     connection.execute("PRAGMA foreign_keys = ON")
     connection.execute("PRAGMA cache_size = -32768")
+
+
+def _use_wal(connection: sqlite3.Connection) -> None:
+    """When several processes make a new file at once, SQLite fails this without waiting for its busy timeout."""
+    deadline = time.monotonic() + _CONNECT_TIMEOUT_S
+    while True:
+        try:
+            connection.execute("PRAGMA journal_mode = WAL")
+            return
+        except sqlite3.OperationalError as error:
+            if error.sqlite_errorcode != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)

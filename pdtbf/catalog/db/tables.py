@@ -80,6 +80,7 @@ raw_products = Table(
     Column("url", Text),
     *_price_and_stock(),
     Column("auto_delivery", Boolean),
+    Column("page", Text),
     _required("digest"),
     _required("observed_at", Moment),
     _required("snapshot_id", Id),
@@ -179,7 +180,7 @@ source_intakes = Table(
     metadata,
     _id(),
     _required("submitted_url", index=True),
-    _required("contact", index=True),
+    _required("contact"),
     _required("note"),
     _required("status", index=True),
     # What the detector found. `source_key` is the same for every spelling of one source.

@@ -8,7 +8,7 @@ from pdtbf.catalog.connectors import dujiao_next, merchant_json, schema_org, sho
 from pdtbf.catalog.connectors.client import Budget, Client
 from pdtbf.catalog.connectors.replies import json_of
 from pdtbf.catalog.intake.messages import MAX_DETAIL_CHARS, Detection
-from pdtbf.catalog.listings import Scan, ScanError
+from pdtbf.catalog.listings import Scan, ScanError, one_source
 from pdtbf.catalog.platforms import platform_of, platform_origin, shop_code
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Kind, Outcome
@@ -25,7 +25,7 @@ SAMPLE_PAGES = 8
 
 def detect(settings: Settings, url: str) -> Detection:
     try:
-        with Client(settings, BUDGET) as client:
+        with Client(settings, BUDGET) as client, one_source():
             return _detect(client, url)
     except ScanError as error:
         return Detection(status="validation_failed", detail=one_line(str(error), MAX_DETAIL_CHARS), advice=error.advice)
@@ -52,7 +52,10 @@ def _detect(client: Client, url: str) -> Detection:
         return _found(Kind.SCHEMA_ORG, url, host_of(url), "It has Product JSON-LD.")
     if not entries and _holds(_has_product_sitemap, client, origin):
         return _found(Kind.SCHEMA_ORG, f"{origin}/", host_of(url), "Its sitemap leads to Product JSON-LD.")
-    return _found(Kind.OTHER, url, host_of(url), "It has no known API or feed, so it would need a crawl.")
+    detail = "It has no known API or feed, so it would need a crawl."
+    if not all(client.allows(origin + path) for path in (f"{dujiao_next.API}/config", woocommerce.PRODUCTS)):
+        detail += " Its robots.txt forbids asking for one; see fetch.robots_exempt."
+    return _found(Kind.OTHER, url, host_of(url), detail)
 
 
 def _holds(test: Callable[[Client, str], bool], client: Client, origin: str) -> bool:

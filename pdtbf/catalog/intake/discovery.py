@@ -14,10 +14,11 @@ from pdtbf.catalog.addresses import BadAddress, shop_address
 from pdtbf.catalog.classifier import Classifier
 from pdtbf.catalog.connectors import dujiao_next
 from pdtbf.catalog.connectors.client import Budget, Client
-from pdtbf.catalog.connectors.replies import place
+from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge, place
+from pdtbf.catalog.connectors.schema_org import sitemap_links
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
-from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.listings import ScanError, one_source
 from pdtbf.catalog.normaliser import normalise
 from pdtbf.catalog.platforms import source_key
 from pdtbf.catalog.publish.gathering import SITES_AT_ONCE
@@ -29,8 +30,6 @@ from pdtbf.config.schema import UrlFile
 from pdtbf.config.url_file import read_url_file
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import printable, say
-from pdtbf.parse.document import Document
-from pdtbf.parse.sitemaps import read_sitemap
 from pdtbf.urls import origin_of
 
 MAX_SITES = 100_000
@@ -55,7 +54,7 @@ def discover(settings: Settings, database: Database) -> Findings:
 
         def examine(site: str) -> bool:
             try:
-                with Client(settings, BUDGET, stop) as client:
+                with Client(settings, BUDGET, stop) as client, one_source():
                     name, detail = _vet(client, classifier, site)
             except ScanError as error:
                 say(f"{site} is passed over: {error}")
@@ -97,21 +96,24 @@ def _hits(settings: Settings, findings: Findings) -> dict[str, str]:
 
 def _seeds(settings: Settings, address: str) -> Iterator[str]:
     """As a crawl's `start_urls_file` is read."""
-    with tempfile.NamedTemporaryFile(prefix="pdtbf-seeds-") as copy:
-        if "://" in address:
-            with Client(settings) as client:
-                copy.write(client.get(address).body)
-            copy.flush()
-        yield from (text for text, _, _ in read_url_file(UrlFile(path=copy.name if "://" in address else address)))
+    if "://" not in address:
+        return (text for text, _, _ in read_url_file(UrlFile(path=address)))
+    with Client(settings) as client, tempfile.NamedTemporaryFile(prefix="pdtbf-seeds-") as copy:
+        if looks_like_challenge(reply := client.get(address)):
+            raise challenge(address)
+        copy.write(reply.body)
+        copy.flush()
+        try:
+            return iter(list(_seeds(settings, copy.name)))
+        except PdtbfError as error:
+            raise PdtbfError(str(error).replace(copy.name, "its reply")) from error
 
 
 def _search_results(settings: Settings, url: str) -> Iterator[str]:
     with Client(settings) as client:
         reply = client.get(url, accept="application/rss+xml, application/xml")
-    try:
-        groups = read_sitemap("", Document(url, reply.body, reply.headers.get("content-type", ""))).links
-    except PdtbfError:
-        raise ScanError(Outcome.PARSE_ERROR, "it gave no RSS or Atom feed; check the address") from None
+    if (groups := sitemap_links(reply, url)) is None:
+        raise ScanError(Outcome.PARSE_ERROR, "it gave no RSS or Atom feed; check the address")
     return (each for links in groups for each in links.urls)
 
 

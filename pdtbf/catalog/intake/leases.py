@@ -3,7 +3,7 @@
 import secrets
 from datetime import timedelta
 
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection, func, select
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.addresses import BadAddress, shop_address
@@ -27,7 +27,10 @@ from pdtbf.catalog.text import one_line
 from pdtbf.urls import host_of, origin_of
 
 MAX_ATTEMPTS = 5
+# No person has seen these, and their contacts may be strangers' addresses.
+MAX_FAILURE_MAILS_A_DAY = 200
 _LEASE_S = {Status.SUBMITTED: DETECTION_LEASE_S, Status.QUEUED: SCAN_LEASE_S}
+_HOSTED = (Kind.LDXP, Kind.SHOP_16688)
 _VALID = (Outcome.SUCCESS, Outcome.PARTIAL_SUCCESS, Outcome.EMPTY_SHOP)
 
 
@@ -55,7 +58,13 @@ def report_detection(database: Database, settings: Settings, intake_id: int, fou
             return
         kind, url = _checked(found, row, settings)
         i, key = source_intakes.c, source_key(kind, url)
-        twin = connection.scalar(select(i.id).where(i.source_key == key, i.status.not_in(TURNED_AWAY)).limit(1))
+        same_site = i.url.startswith(f"{origin_of(url)}/", autoescape=True) & i.kind.not_in(_HOSTED)
+        related = connection.execute(
+            select(source_intakes).where((i.source_key == key) | same_site).order_by(i.id)
+        ).all()
+        twin = next((each.id for each in related if each.source_key == key and each.status not in TURNED_AWAY), None)
+        for earlier in [each for each in related if each.status in (Status.REJECTED, Status.DISABLED)][-1:]:
+            detail = f"Application {earlier.id}, for the same site, is {earlier.status}. {detail}"
         values = {"kind": kind, "url": url, "source_key": key, "name": one_line(found.name, MAX_DETAIL_CHARS) or None}
         if twin:
             _update(connection, row, status=Status.DUPLICATE, detail=f"The same shop as {twin}.", **values)
@@ -99,7 +108,7 @@ def _checked(found: Detection, row: AnyRow, settings: Settings) -> tuple[Kind, s
         raise BadField("url", f"The source's address {error}.") from None
     if origin_of(url) not in (origin_of(row.submitted_url), platform_origin(row.submitted_url)):
         raise BadField("url", "The source's address must be on the site that was applied for.")
-    if found.kind in (Kind.LDXP, Kind.SHOP_16688) and shop_code(url) is None:
+    if found.kind in _HOSTED and shop_code(url) is None:
         raise BadField("url", "A hosted shop's address must end in /shop/NAME.")
     return found.kind, url
 
@@ -116,7 +125,10 @@ def _give_up(connection: Connection, settings: Settings, row: AnyRow, detail: st
 
 def _fail(connection: Connection, settings: Settings, row: AnyRow, detail: str, advice: str) -> None:
     _update(connection, row, status=Status.VALIDATION_FAILED, detail=detail)
-    tell_applicant(connection, settings.site, row, Status.VALIDATION_FAILED, advice)
+    i, yesterday = source_intakes.c, clock.now() - timedelta(days=1)
+    failures = select(func.count()).where(i.status == Status.VALIDATION_FAILED, i.updated_at > yesterday)
+    if connection.execute(failures).scalar_one() <= MAX_FAILURE_MAILS_A_DAY:
+        tell_applicant(connection, settings.site, row, Status.VALIDATION_FAILED, advice)
 
 
 def _update(connection: Connection, row: AnyRow, **values: object) -> None:

@@ -1,5 +1,6 @@
 """What visitors send: shops' applications and corrections. An address is checked for its spelling alone."""
 
+import re
 from datetime import timedelta
 
 from sqlalchemy import ColumnElement, Connection, func, select
@@ -24,18 +25,25 @@ _HOUR_S = 3600
 
 
 def submit_application(database: Database, settings: Settings, shop_url: str, contact: str, note: str) -> None:
-    """A repeat of one that is still alive changes nothing, and its sender is not told so."""
+    """A repeat of one that is still alive only adds to its note, so that nobody can take over its mail."""
     try:
         url = shop_address(shop_url, settings.allow_private)
     except BadAddress as error:
         raise BadField("shop_url", f"The shop's address {error}.") from None
     contact, note, now, i = _contact(contact), _text("note", note), clock.now(), source_intakes.c
     with database.writing(Lock.INTAKES) as connection:
-        is_recent = (func.lower(i.contact) == contact.lower()) & (i.created_at > now - timedelta(days=1))
-        if _count(connection, is_recent) >= MAX_APPLICATIONS_PER_CONTACT_A_DAY:
+        recent = connection.scalars(select(i.contact).where(i.created_at > now - timedelta(days=1)))
+        if sum(_mailbox(each) == _mailbox(contact) for each in recent) >= MAX_APPLICATIONS_PER_CONTACT_A_DAY:
             raise TooMany("This contact has applied too often today. Try again tomorrow.", 24 * _HOUR_S)
         _check_room(connection, i.status.in_((Status.SUBMITTED, Status.PENDING_REVIEW)))
-        if not _count(connection, (i.submitted_url == url) & i.status.not_in(TURNED_AWAY)):
+        # A shop that had to be set up by hand may since have got an API.
+        is_alive = (i.submitted_url == url) & i.status.not_in((*TURNED_AWAY, Status.MANUAL))
+        if first := connection.execute(select(source_intakes).where(is_alive)).first():
+            again = f"Applied again by {contact}. {note}".strip()
+            if (contact, note) != (first.contact, first.note) and again not in first.note:
+                notes = f"{first.note}\n{again}".strip()[: 2 * MAX_TEXT_CHARS]
+                connection.execute(source_intakes.update().where(i.id == first.id).values(note=notes))
+        else:
             values = {"submitted_url": url, "contact": contact, "note": note, "status": Status.SUBMITTED}
             times = {"due_at": now, "created_at": now, "updated_at": now}
             connection.execute(source_intakes.insert().values(**values, **times, detail="", attempts=0))
@@ -60,6 +68,10 @@ def _contact(text: str) -> str:
     if (address := mail_address(text)) is None:
         raise BadField("contact", "Give one e-mail address, as in you@shop.example.")
     return address
+
+
+def _mailbox(address: str) -> str:
+    return re.sub(r"\+.*(?=@)", "", address.lower())
 
 
 def _text(field: str, text: str) -> str:

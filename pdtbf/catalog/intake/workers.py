@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import httpx
 
 from pdtbf import __version__
+from pdtbf.catalog.addresses import is_on_this_machine
 from pdtbf.catalog.connectors import staged
 from pdtbf.catalog.connectors.client import MAX_SOURCE_MB, Budget, Client
 from pdtbf.catalog.db.engines import Database
@@ -38,8 +39,8 @@ class _Outage(PdtbfError):
     """The API may be back soon."""
 
 
-def run_detector(settings: Settings, errand: Errand) -> None:
-    _work(errand, "detections", partial(detect, settings))
+def run_detector(settings: Settings, errand: Errand, examine: Callable[[Settings, str], Findings] = detect) -> None:
+    _work(errand, "detections", partial(examine, settings))
 
 
 def run_intake_worker(settings: Settings, errand: Errand) -> None:
@@ -62,7 +63,9 @@ def _scan(settings: Settings, staging: Database, url: str) -> ScanResult:
 def _work(errand: Errand, queue: str, examine: Callable[[str], Findings]) -> None:
     headers = {"Authorization": f"Bearer {errand.key}", "User-Agent": f"pdtbf/{__version__}"}
     base_url, last_outage = f"{errand.api}/api/v1/internal/{queue}", ""
-    with httpx.Client(base_url=base_url, headers=headers, timeout=_API_TIMEOUT_S) as api:
+    # A proxy named by the environment has no business with a key that need not leave this machine.
+    is_far = not is_on_this_machine(errand.api)
+    with httpx.Client(base_url=base_url, headers=headers, timeout=_API_TIMEOUT_S, trust_env=is_far) as api:
         while not errand.stop.is_set():
             try:
                 had_work = _do_one(api, examine)

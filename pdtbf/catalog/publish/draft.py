@@ -41,6 +41,7 @@ def write_draft(connection: Connection, settings: Settings, publication: Publica
 
     for reading, scan in taken:
         reading.public_count = sum((shop_ids[scan.token], each.key) in writer.public for each, _ in reading.entries)
+    publication.totals = len(entries), sum(verdict is not None for _, verdict in entries.values()), len(writer.public)
     publication.history_rows = len(writer.history)
     publication.departed = list(connection.scalars(select(shops.c.name).where(shops.c.snapshot_id == snapshot_id - 1)))
     return snapshot_id

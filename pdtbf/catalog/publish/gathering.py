@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
-from sqlalchemy import select
+from sqlalchemy import Table, select
 
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.dispatch import read_source
+from pdtbf.catalog.db import AnySelect
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.db.tables import source_intakes
 from pdtbf.catalog.listings import ScanError
@@ -17,7 +18,7 @@ from pdtbf.catalog.publish.readings import Reading
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.sources import Source
 from pdtbf.catalog.staging import candidates
-from pdtbf.catalog.terms import ENABLED, Kind
+from pdtbf.catalog.terms import ENABLED, Kind, Status
 
 SITES_AT_ONCE = 8
 
@@ -25,11 +26,18 @@ SITES_AT_ONCE = 8
 def enabled_sources(settings: Settings, database: Database, staging: Database) -> list[Source]:
     """The operator's own come first, so that they win where two sources are one shop."""
     sources = [Source(Kind(each.kind), each.url or "", configured=each) for each in settings.sources]
-    for store, table, link in ((database, source_intakes, "intake_id"), (staging, candidates, "candidate_id")):
-        with store.reading() as connection:
-            rows = connection.execute(select(table).where(table.c.status.in_(ENABLED)).order_by(table.c.id))
-            sources += [Source(Kind(row.kind), row.url, **{link: row.id}) for row in rows]
+    with database.reading() as connection:
+        for row in connection.execute(_enabled(source_intakes)):
+            sources.append(Source(Kind(row.kind), row.url, intake_id=row.id))
+    with staging.reading() as connection:
+        for row in connection.execute(_enabled(candidates)):
+            is_new = row.status == Status.APPROVED
+            sources.append(Source(Kind(row.kind), row.url, candidate_id=row.id, is_new_candidate=is_new))
     return sources
+
+
+def _enabled(table: Table) -> AnySelect:
+    return select(table).where(table.c.status.in_(ENABLED)).order_by(table.c.id)
 
 
 def gather(

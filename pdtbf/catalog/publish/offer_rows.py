@@ -119,6 +119,7 @@ def _raw_values(shop_id: int, listing: Listing) -> Values:
         "url": listing.url,
         **_price_and_stock(listing),
         "auto_delivery": listing.auto_delivery,
+        "page": listing.page,
     }
 
 

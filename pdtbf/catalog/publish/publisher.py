@@ -5,15 +5,13 @@ Sources are read before the transaction begins, so that a slow shop never holds 
 
 from datetime import timedelta
 
-import msgspec
-from sqlalchemy import Connection, select
+from sqlalchemy import Connection
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.classifier import Classifier
 from pdtbf.catalog.db.bulk import insert_rows
 from pdtbf.catalog.db.engines import Database, Lock, transaction
-from pdtbf.catalog.db.tables import raw_products, scan_runs, shops
-from pdtbf.catalog.listings import Listing, Scan
+from pdtbf.catalog.db.tables import scan_runs
 from pdtbf.catalog.normaliser import normalise
 from pdtbf.catalog.publish.draft import write_draft
 from pdtbf.catalog.publish.gathering import enabled_sources, gather
@@ -21,9 +19,9 @@ from pdtbf.catalog.publish.progress import Progress
 from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.publish.standing import leave_out_unfit, promote_intakes, update_candidates
 from pdtbf.catalog.publish.turn import publishers_turn
+from pdtbf.catalog.publish.unseen import keep_the_unseen
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import open_staging
-from pdtbf.catalog.terms import Outcome
 from pdtbf.monitor.console import printable
 
 SCAN_RUNS_KEPT = timedelta(days=90)
@@ -49,23 +47,13 @@ def publish(settings: Settings, database: Database, *, rescan: bool = False, qui
 
 
 def _classify(readings: list[Reading], settings: Settings, database: Database) -> None:
-    classifier = Classifier(settings)
+    classifier, scans = Classifier(settings), [reading.scan for reading in readings if reading.scan]
+    for scan in scans:
+        normalise(scan, settings.allow_private)
+    keep_the_unseen(database, scans)
     for reading in readings:
-        if scan := reading.scan:
-            normalise(scan, settings.allow_private)
-            if scan.outcome == Outcome.PARTIAL_SUCCESS:
-                scan.listings += _not_seen_again(database, scan)
-            reading.entries = [(listing, classifier.classify(listing)) for listing in scan.listings]
-
-
-def _not_seen_again(database: Database, scan: Scan) -> list[Listing]:
-    """What a partial scan missed stays as it was last seen, and so goes stale instead of vanishing."""
-    seen = {listing.key for listing in scan.listings}
-    query = select(raw_products).join(shops)
-    query = query.where(shops.c.token == scan.token, raw_products.c.snapshot_id == shops.c.snapshot_id)
-    with database.reading() as connection:
-        rows = connection.execute(query)
-        return [msgspec.convert(row, Listing, from_attributes=True) for row in rows if row.key not in seen]
+        if reading.scan:
+            reading.entries = [(listing, classifier.classify(listing)) for listing in reading.scan.listings]
 
 
 def _log_runs(connection: Connection, publication: Publication) -> None:

@@ -35,5 +35,7 @@ class Publication:
     # None: rolled back.
     snapshot_id: int | None = None
     history_rows: int = 0
+    # Raw, classified and public. Less than the sum over sources, where two of them are one shop.
+    totals: tuple[int, int, int] = (0, 0, 0)
     # The names of shops that were in the previous snapshot, and are not in this one.
     departed: list[str] = field(default_factory=list)

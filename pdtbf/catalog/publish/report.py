@@ -1,5 +1,7 @@
 """How a publish ended, in words."""
 
+import click
+
 from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.terms import Stock
 from pdtbf.catalog.wording import columns, counted
@@ -12,14 +14,14 @@ def show(publication: Publication) -> None:
         raise PdtbfError(failure(publication))
     for line in warnings(publication):
         say(line, level="warning")
-    print(printable("\n".join(counts(publication))), flush=True)
+    click.echo(printable("\n".join(counts(publication))))
 
 
 def counts(publication: Publication) -> list[str]:
     readings = [reading for reading in publication.readings if not reading.left_out]
     figures = [(len(each.entries), each.classified_count, each.public_count, each.source.label) for each in readings]
     if len(figures) > 1:
-        figures.append((sum(f[0] for f in figures), sum(f[1] for f in figures), sum(f[2] for f in figures), "in all"))
+        figures.append((*publication.totals, "in all"))
     rows = [[f"{raw:,}", f"{classified:,}", f"{public:,}", label] for raw, classified, public, label in figures]
     headline = f"Published snapshot {publication.snapshot_id}: {counted(publication.history_rows, 'change')} to offers."
     return [headline, *columns([["raw", "classified", "public", "source"], *rows])]
@@ -27,6 +29,14 @@ def counts(publication: Publication) -> list[str]:
 
 def warnings(publication: Publication) -> list[str]:
     lines = [f"{each.source.label}: {text}" for each in publication.readings if (text := _warning(each))]
+    first_of_shop: dict[str, Reading] = {}
+    for reading in publication.readings:
+        if reading.scan and not reading.left_out:
+            first = first_of_shop.setdefault(reading.scan.token, reading)
+            if first is not reading and (name := reading.source.review_id):
+                lines.append(
+                    f"Source {name} is the same shop as {first.source.label}, so disabling it leaves the shop."
+                )
     return lines + [
         f"{name} is no longer a source, so its offers are no longer shown." for name in publication.departed
     ]

@@ -53,4 +53,5 @@ def update_candidates(staging: Database, readings: list[Reading]) -> None:
 
 
 def _api_no_longer_holds(reading: Reading) -> bool:
-    return reading.source.candidate_id is not None and reading.error is not None and reading.error.is_lasting
+    """Only before its first publication. After that a 404 may be a deploy, and must not cost it its offers."""
+    return reading.source.is_new_candidate and reading.error is not None and reading.error.is_lasting

@@ -1,6 +1,7 @@
 """What the schema cannot say about catalog.yaml. Also makes paths absolute and URLs normal."""
 
 import ipaddress
+import os
 import re
 from email.utils import parseaddr
 from pathlib import Path
@@ -38,7 +39,7 @@ def checked(settings: Settings, folder: Path) -> Settings:
 
 
 def _path(text: str, folder: Path) -> str:
-    return str(folder / Path(text).expanduser())
+    return str(folder / os.path.expanduser(text))
 
 
 def _address(text: str, key: KeyPath, allow_private: bool) -> str:
@@ -60,10 +61,13 @@ def _database(text: str, folder: Path) -> str:
         return URL.create("sqlite", database=_path(match["path"], folder)).render_as_string()
     try:
         url = make_url(f"postgresql+psycopg://{match['server']}")
+        url.get_dialect()().create_connect_args(url)
     except (exc.ArgumentError, ValueError):
         url = None
     if url is None or "@" in (url.host or ""):
-        raise ConfigError("this is no valid URL; percent-encode any of :/?#@% in the password", ("database",))
+        raise ConfigError(
+            "this is no valid URL; check its port, and percent-encode any of :/?#@% in the password", ("database",)
+        )
     return url.render_as_string(hide_password=False)
 
 

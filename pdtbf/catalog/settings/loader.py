@@ -12,6 +12,7 @@ from pdtbf.config.redact import named_as_secrets
 from pdtbf.config.source import Origins
 from pdtbf.errors import ConfigError
 from pdtbf.monitor.console import keep_secret
+from pdtbf.urls import normalize
 
 # Sections that may need a secret. A command reads only those that it uses, and so needs no other's variables.
 _PRIVATE_SECTIONS = ("database", "sources", "discovery", "mail")
@@ -28,5 +29,10 @@ def load_settings(path: Path, sections: Collection[str] = _PRIVATE_SECTIONS) -> 
         settings = checked(convert(root, Settings, origins), Path(os.path.abspath(path)).parent)
     except ConfigError as error:
         raise origins.explain(error) from None
-    keep_secret(named_as_secrets(origins.secrets))
+    secrets = named_as_secrets(origins.secrets)
+    keep_secret(secrets)
+    # Also as a normalized URL spells them, in its path and in its query.
+    for start in ("https://host/", "https://host/?"):
+        spelled = {name: (normalize(start + value) or "").removeprefix(start) for name, value in secrets.items()}
+        keep_secret(named_as_secrets(spelled))
     return settings

@@ -29,11 +29,7 @@ Tab = Literal["queue", "sources", "corrections", "offers", "hidden", "health"]
 async def _is_open_and_from_here(request: Request, service: TheService) -> None:
     service.check_open(Role.ADMIN)
     if request.method == "POST":
-        site, origin = request.headers.get("sec-fetch-site"), request.headers.get("origin")
-        # Browsers leave out the first over plain HTTP, and other programs leave out both.
-        is_ours = origin in (None, service.settings.site.url) or str(origin).partition("://")[2] == request.url.netloc
-        if not (site == "same-origin" if site else is_ours):
-            raise HTTPException(403, "This form was sent from another site. Open /admin and do it there.")
+        service.check_from_here(request)
 
 
 router = APIRouter(prefix="/admin", include_in_schema=False, dependencies=[Depends(_is_open_and_from_here)])

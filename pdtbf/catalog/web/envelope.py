@@ -56,4 +56,6 @@ class Envelope:
         async def replay() -> Message:
             return unread.pop() if unread else await receive()
 
-        return await self._app(scope, replay, send_with_headers)
+        # FastAPI's GET routes do not take HEAD. The server knows what was asked, and sends no body.
+        as_routed = {**scope, "method": "GET"} if scope["method"] == "HEAD" else scope
+        return await self._app(as_routed, replay, send_with_headers)

@@ -30,7 +30,11 @@ def describe(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         return _STATUSES[type(error)], str(error), {}
     # It names paths and hosts, which are for the operator only.
     say(str(error), level="error")
-    return 503, "The catalog's database is not answering. Try again in a minute.", {"Retry-After": "60"}
+    return (
+        503,
+        "A database cannot be used just now, and the server's log says why. Try again in a minute.",
+        {"Retry-After": "60"},
+    )
 
 
 def answer(request: Request, error: Exception) -> Response:

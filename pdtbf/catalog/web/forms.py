@@ -12,7 +12,6 @@ from pdtbf.catalog.intake.submissions import MAX_TEXT_CHARS, submit_application,
 from pdtbf.catalog.reading.offers import find_offer
 from pdtbf.catalog.refusals import BadField, NotFound, TooMany
 from pdtbf.catalog.web.errors import describe
-from pdtbf.catalog.web.limits import visitor_of
 from pdtbf.catalog.web.rendering import render
 from pdtbf.catalog.web.service import Service, TheService
 
@@ -31,8 +30,8 @@ def apply(
     request: Request, service: TheService, shop_url: Typed = "", contact: Typed = "", note: Typed = ""
 ) -> Response:
     try:
-        service.form_limit.spend(visitor_of(request))
-        submit_application(service.database, service.settings, shop_url, contact, note)
+        with service.taking_a_form(request):
+            submit_application(service.database, service.settings, shop_url, contact, note)
     except (BadField, TooMany, DatabaseError) as error:
         return _form(request, "apply", error, typed={"shop_url": shop_url, "contact": contact, "note": note})
     return RedirectResponse("/thanks/application", 303)
@@ -54,8 +53,8 @@ def report(
     contact: Typed = "",
 ) -> Response:
     try:
-        service.form_limit.spend(visitor_of(request))
-        submit_report(service.database, service.settings, offer_id, message, contact)
+        with service.taking_a_form(request):
+            submit_report(service.database, service.settings, offer_id, message, contact)
     except (BadField, TooMany, DatabaseError) as error:
         return _correction_form(request, service, offer_id, error, {"message": message, "contact": contact})
     return RedirectResponse("/thanks/correction", 303)

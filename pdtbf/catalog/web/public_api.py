@@ -10,7 +10,6 @@ from pdtbf.catalog.intake.submissions import submit_application, submit_report
 from pdtbf.catalog.reading import groups, models, offers, products
 from pdtbf.catalog.reading.models import Page
 from pdtbf.catalog.refusals import NotFound
-from pdtbf.catalog.web.limits import visitor_of
 from pdtbf.catalog.web.service import RowId, ThePaging, TheService
 
 MAX_SEARCH_CHARS = 200
@@ -111,13 +110,13 @@ def get_shop(service: TheService, token: str, paging: ThePaging) -> models.Shop:
 
 @router.post("/shop-requests", status_code=202)
 def request_listing(service: TheService, request: Request, body: ShopRequest) -> Receipt:
-    service.form_limit.spend(visitor_of(request))
-    submit_application(service.database, service.settings, body.shop_url, body.contact, body.note)
+    with service.taking_a_form(request):
+        submit_application(service.database, service.settings, body.shop_url, body.contact, body.note)
     return Receipt(status="submitted")
 
 
 @router.post("/reports", status_code=202)
 def send_correction(service: TheService, request: Request, body: Correction) -> Receipt:
-    service.form_limit.spend(visitor_of(request))
-    submit_report(service.database, service.settings, body.offer_id, body.message, body.contact or "")
+    with service.taking_a_form(request):
+        submit_report(service.database, service.settings, body.offer_id, body.message, body.contact or "")
     return Receipt(status="submitted")

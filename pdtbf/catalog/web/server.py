@@ -1,8 +1,10 @@
 """Runs the service on a socket."""
 
 import socket
+from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.h11_impl import H11Protocol
 
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.keys import Role
@@ -11,6 +13,21 @@ from pdtbf.catalog.web.app import create_app
 from pdtbf.errors import PdtbfError
 
 MAX_CONNECTIONS = 900
+HEAD_TIMEOUT_S = 20
+
+
+class _Connection(H11Protocol):
+    """uvicorn waits for a request's head without end, so silent connections could use up all its places."""
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self.loop.call_later(HEAD_TIMEOUT_S, self._close_if_idle_since, None)
+
+    def _close_if_idle_since(self, request: object) -> None:
+        if self.cycle is request and (self.cycle is None or self.cycle.response_complete):
+            self.transport.close()
+        elif not self.transport.is_closing():
+            self.loop.call_later(HEAD_TIMEOUT_S, self._close_if_idle_since, self.cycle)
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, str]:
@@ -29,6 +46,7 @@ def make_server(settings: Settings, database: Database, keys: dict[Role, str]) -
     config = uvicorn.Config(
         create_app(settings, database, keys),
         lifespan="off",
+        http=_Connection,
         ws="none",
         log_level="warning",
         server_header=False,

@@ -7,7 +7,7 @@ import pytest
 import trustme
 
 from pdtbf.catalog.addresses import BadAddress, shop_address
-from pdtbf.catalog.connectors import wire
+from pdtbf.catalog.connectors import merchant_json, wire
 from pdtbf.catalog.listings import ScanError
 from tests.catalog.rig import CHALLENGE, as_json, item
 from tests.sites import Answer, redirect
@@ -110,3 +110,9 @@ def test_addresses_that_no_shop_may_have(url):
 
 def test_an_address_is_normalised():
     assert shop_address(" HTTPS://Bücher.example:443/a/../b#top", False) == "https://xn--bcher-kva.example/b"
+
+
+def test_a_reader_that_breaks_fails_its_source_alone(read, serve, monkeypatch):
+    monkeypatch.setattr(merchant_json, "json_of", lambda reply, url: 1 / 0)
+    with pytest.raises(ScanError, match=r"broke pdtbf's reader \(ZeroDivisionError"):
+        read("merchant_json", serve({"/": as_json([])}).url("/"))

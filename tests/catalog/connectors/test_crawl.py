@@ -52,7 +52,7 @@ def test_records_become_offers_that_are_as_old_as_the_crawl(catalog, site, pass_
 def test_only_a_whole_crawl_delists_an_item(catalog, site):
     catalog.project.run()
     catalog.publish()
-    for answer, keys in ((Answer(CHALLENGE.body, 403), ["A", "B"]), (None, ["A"])):
+    for answer, keys in ((Answer(CHALLENGE.body, 403), ["A", "B"]), (CHALLENGE, ["A", "B"]), (None, ["A"])):
         site.pages["/b"] = answer
         catalog.project.run("--fresh")
         catalog.publish()
@@ -60,3 +60,18 @@ def test_only_a_whole_crawl_delists_an_item(catalog, site):
     site.pages["/"] = CHALLENGE
     catalog.project.start("run", "--fresh").wait()
     assert "has no records" in failure(catalog)
+
+
+def test_what_one_source_missed_never_stands_in_for_what_another_read(catalog, site):
+    parse = [{"type": "css", "content": CONTENT}]
+    tasks = [
+        {"task_id": name, "start_urls": [site.url(f"/{name}"), site.url("/down")], "parse": parse} for name in "ab"
+    ]
+    catalog.project.configure(tasks=tasks, fetch={"retries": 0})
+    catalog.configure(sources=[catalog.config["sources"][0] | {"task": name} for name in "ab"])
+    site.pages["/down"] = Answer("", 400)
+    for price in ("5.00", "99.00"):
+        site.pages["/b"] = item_page("B", price, 1)
+        catalog.project.run("--fresh")
+        catalog.publish()
+        assert catalog.lowest() == price

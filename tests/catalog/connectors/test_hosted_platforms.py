@@ -73,7 +73,7 @@ def test_ldxp_reads_short_pages_and_every_type_of_goods(read, serve, needs_categ
     platform.needs_category = needs_category
     site = serve(platform)
     scan = read("ldxp", site.url("/shop/heron7"))
-    assert (scan.token, scan.name, scan.outcome) == ("HERON7", "Paper Heron", "success")
+    assert (scan.token, scan.name, scan.outcome, scan.is_partial) == ("HERON7", "Paper Heron", "success", False)
     assert (scan.listings[0].url, scan.listings[0].price) == (site.url("/item/a"), 138.5)
     assert [(each.key, each.stock, each.stock_count) for each in scan.listings] == [
         ("a", "in_stock", 12),
@@ -113,3 +113,23 @@ def test_origins_and_tokens():
     assert platform_origin("https://www.wzyp.cn/shop/A") == LDXP_ORIGIN
     assert hosted_token(Kind.LDXP, LDXP_ORIGIN, "HERON7") == "HERON7"
     assert hosted_token(Kind.LDXP, "https://twin.example", "HERON7") == "ldxp-twin.example:HERON7"
+
+
+def test_a_partial_scan_still_delists_what_it_saw_delisted(catalog, serve):
+    site = serve(platform := Ldxp(*map(ldxp_goods, "abc")))
+    catalog.add_source("ldxp", url=site.url("/shop/HERON7"))
+    catalog.publish()
+    platform.goods[0]["status"], platform.repeats_first_page = 0, True
+    catalog.publish()
+    assert [each["key"] for each in catalog.offers()] == ["b", "c"]
+
+
+def test_a_ban_on_us_keeps_the_offers_and_a_ban_on_the_shop_ends_them(catalog, serve):
+    site = serve(platform := Ldxp(ldxp_goods("a")))
+    catalog.add_source("ldxp", url=site.url("/shop/heron7"))
+    catalog.publish()
+    for message, outcome, offers in (("您的IP已被封禁", "blocked", 1), ("店铺已封禁", "closed", 0)):
+        platform.trouble["info"] = refusal(message)
+        catalog.publish(rescan=True)
+        assert (catalog.rows("scan_runs")[-1].outcome, len(catalog.offers())) == (outcome, offers)
+    assert catalog.count("shops") == 1

@@ -4,6 +4,7 @@ import json
 import pytest
 
 from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.publish import report
 from tests.catalog.rig import CHALLENGE
 from tests.catalog.shops import ld_product, product_page, sitemap
 from tests.sites import Answer
@@ -19,7 +20,10 @@ def product(sku, offers, **more):
 
 def test_the_shapes_that_offers_come_in(read, serve):
     specifications = [offer(1, priceType="https://schema.org/StrikethroughPrice"), offer("7.00")]
+    specifications += [offer(2) | {"@type": "DeliveryChargeSpecification"}, offer(3, validForMemberTier="Gold")]
+    nested = [offer(5, availability="OutOfStock"), offer(50)]
     graph = [
+        product("nested", {"lowPrice": 5, "priceCurrency": "USD", "availability": "InStock", "offers": nested}),
         product("lowest", [offer(9), offer("8.5", availability="SoldOut")], category={"name": "Plans"}),
         product("referred", {"@id": "#o"}),
         offer(6, availability={"@id": "http://schema.org/InStock"}) | {"@id": "#o"},
@@ -33,13 +37,14 @@ def test_the_shapes_that_offers_come_in(read, serve):
     site = serve({"/p": product_page("{broken", {"@graph": graph}) + microdata})
     scan = read("schema_org", site.url("/p"))
     assert [(each.key, each.price, each.stock) for each in scan.listings] == [
-        ("sku:lowest", 8.5, "out_of_stock"),
+        ("sku:loop", 3, "unknown"),
+        ("sku:aggregate", 4, "unknown"),
+        ("sku:nested", 5, "out_of_stock"),
         ("sku:referred", 6, "in_stock"),
         ("sku:specified", 7, "unknown"),
-        ("sku:aggregate", 4, "unknown"),
-        ("sku:loop", 3, "unknown"),
+        ("sku:lowest", 8.5, "out_of_stock"),
     ]
-    assert (scan.listings[0].category, scan.note[:18]) == ("Plans", "skipped 4 products")
+    assert (scan.listings[-1].category, scan.note[:18]) == ("Plans", "skipped 4 products")
 
 
 def test_products_with_no_key_or_a_bad_link_in_a_legacy_charset(read, serve):
@@ -48,7 +53,7 @@ def test_products_with_no_key_or_a_bad_link_in_a_legacy_charset(read, serve):
     site = serve({"/p": Answer(body, headers={"Content-Type": "text/html; charset=gbk"})})
     url = site.url("/p")
     found = [(each.key, each.name, each.url) for each in read("schema_org", url).listings]
-    assert found == [(f"url:{url}", "月卡", url), (f"url:{url}#年卡", "年卡", url)]
+    assert found == [(f"url:{url}#月卡", "月卡", url), (f"url:{url}#年卡", "年卡", url)]
 
 
 @pytest.fixture
@@ -60,8 +65,8 @@ def site(serve):
         "/sitemap.xml": sitemap("/sitemap.xml", "/products.xml.gz", other.url("/map.xml"), index=True),
         "/products.xml.gz": gzip.compress(sitemap("/a", "/b", "/about", "/private", other.url("/c")).encode()),
         "/a": product_page(ld_product("A")),
-        "/b": product_page(ld_product("B"), ld_product("A", "1")),
-        "/about": "<title>About</title><script src=recaptcha.js></script>",
+        "/b": product_page(ld_product("B"), ld_product("A", "1", availability="") | {"url": "/a"}),
+        "/about": "<title>Verify your email</title><h1>Access denied?</h1><script src=recaptcha.js></script>",
     }
     return site
 
@@ -84,12 +89,50 @@ def test_a_root_with_no_sitemap_is_read_as_a_page(read, serve):
     [
         ("/b", None, "status 404"),
         ("/b", CHALLENGE, "challenge"),
+        ("/products.xml.gz", "", "named as a sitemap"),
+        (
+            "/b",
+            product_page(
+                [product(str(n), ["#o"] * 200) for n in range(200)],
+                dict.fromkeys(map(str, range(99)), 1) | {"@id": "#o"},
+            ),
+            "properties",
+        ),
         ("/products.xml.gz", CHALLENGE, "challenge"),
         ("/products.xml.gz", "<html>Maintenance</html>", "named as a sitemap"),
         ("/products.xml.gz", '<!DOCTYPE u [<!ENTITY a "b">]>' + sitemap("/a"), "DTD"),
     ],
+    ids=range(7),
 )
 def test_one_bad_page_fails_the_source(read, site, path, answer, cause):
     site.pages[path] = answer
     with pytest.raises(ScanError, match=cause):
         read("schema_org", site.url("/"))
+
+
+def test_products_that_share_a_key_are_all_kept_and_variants_give_their_lowest(read, site):
+    site.pages["/a"] = product_page(ld_product("N/A", "90", "Year"), ld_product("N/A", "80", "Year"))
+    site.pages["/b"] = product_page(ld_product("N/A", "10", "Month &#" + "9" * 5000))
+    found = [(each.key[:13], each.price) for each in read("schema_org", site.url("/")).listings]
+    assert found == [("sku:N/A#Month", 10), ("sku:N/A#Year", 80)]
+
+
+def test_a_page_that_falls_silent_keeps_its_offer_and_one_that_leaves_the_sitemap_does_not(either, site):
+    either.add_source("schema_org", url=site.url("/"))
+    either.publish()
+    before = either.offers("orbit-max")
+    site.pages["/b"] = "<p>A filter that nobody has heard of"
+    assert "kept the last price of 1 listing" in report.warnings(either.publish())[0]
+    assert either.offers("orbit-max")[1] == before[1]
+    site.pages["/products.xml.gz"] = sitemap("/a")
+    either.publish()
+    assert [each["key"] for each in either.offers("orbit-max")] == ["sku:A"]
+
+
+def test_a_secret_in_a_pages_address_is_in_no_link_key_or_message(catalog, serve, monkeypatch, capsys):
+    monkeypatch.setenv("SHOP_KEY", "it's a hunter2")
+    site = serve(lambda hit: product_page(ld_product("")))
+    catalog.add_source("schema_org", url=site.url("/p?k=${SHOP_KEY}"))
+    catalog.publish()
+    assert (catalog.offers("orbit-max")[0]["url"], "hunter2" in site.paths[0]) == (site.url("/"), True)
+    assert "hunter2" not in repr([catalog.published_tables(), catalog.rows("scan_runs"), capsys.readouterr()])

@@ -18,7 +18,7 @@ def test_minor_units_stock_and_entities(read, serve):
         ),
         woo_product(2, "1850", 0, "JPY", low_stock_remaining=2),
         woo_product(3, "1850", 3, "KWD", is_in_stock=False),
-        woo_product(4, "", is_purchasable=False),
+        woo_product(4, "", is_purchasable=False, name=""),
         woo_product(5, is_on_backorder=True, permalink="javascript:alert(1)"),
     )
     site = serve(shop)

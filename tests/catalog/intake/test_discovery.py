@@ -63,7 +63,6 @@ def test_a_candidate_is_taken_only_while_its_api_holds(catalog, serve):
     site = serve(shop := Dujiao(dujiao_product("a")))
     seed(catalog, "name;url", f"Lantern;{site.origin}")
     catalog.decide("c1", "approve")
-    catalog.publish()
     shop.trouble["/config"] = CHALLENGE
     assert "disable c1" in report.failure(catalog.publish(succeeds=False))
     shop.trouble["/config"] = as_json({"hello": "world"})
@@ -72,3 +71,17 @@ def test_a_candidate_is_taken_only_while_its_api_holds(catalog, serve):
         ["needs_re_review"],
         [],
     )
+    broken, shop.trouble = shop.trouble, {}
+    catalog.decide("c1", "approve")
+    catalog.publish()
+    shop.trouble = broken
+    catalog.publish(succeeds=False)
+    assert catalog.lowest() == "128.00"
+
+
+def test_a_list_that_is_none_is_named_with_its_cause(catalog, serve):
+    index = serve({"/challenge": CHALLENGE, "/words": "no sites here", "/empty": ""})
+    lists = {"seed_lists": [index.url("/challenge"), index.url("/words")], "searches": [index.url("/empty")]}
+    catalog.configure(discovery=lists)
+    problems = discover(catalog.settings, catalog.database).unread_lists
+    assert all(cause in said for said, cause in zip(problems, ("bot challenge", "of its reply", "no RSS"), strict=True))

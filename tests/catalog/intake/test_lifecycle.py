@@ -6,6 +6,7 @@ import pytest
 
 from pdtbf.catalog.db import tables
 from pdtbf.catalog.db.engines import DatabaseError, Lock
+from pdtbf.catalog.intake import leases
 from pdtbf.catalog.intake.leases import MAX_ATTEMPTS
 from pdtbf.catalog.intake.workers import run_intake_worker
 from pdtbf.catalog.keys import Role
@@ -160,3 +161,34 @@ def test_a_shop_that_can_never_be_scanned_goes_back_to_a_person(catalog, serve, 
         scan(catalog)
         pass_time(hours=25)
     assert catalog.statuses() == ["needs_re_review"]
+
+
+def test_one_shop_cannot_be_approved_twice_and_a_configured_twin_is_pointed_out(catalog, serve):
+    site = serve({"/": as_json([item("a")])})
+    applied(catalog, site)
+    catalog.decide(1, "reject")
+    applied(catalog, site)
+    assert "Application 1, for the same site, is rejected" in catalog.rows("source_intakes")[1].detail
+    catalog.decide(2, "approve")
+    assert "same shop as 2" in catalog.post("/admin/sources/1/approve", role=Role.ADMIN).text
+    catalog.add_source("merchant_json", url=site.url("/"))
+    publication = catalog.publish()
+    assert ("Source 2 is the same shop as" in report.warnings(publication)[0], publication.totals) == (True, (1, 1, 1))
+
+
+def test_a_failed_or_manual_application_can_be_detected_again(either, serve):
+    site = serve({})
+    applied(either, site)
+    for page, status in (("<p>Soon", "manual"), (as_json([item("a")]), "approved")):
+        site.pages["/"] = page
+        assert either.decide(1, "redetect") == "submitted"
+        either.detect()
+        assert either.decide(1, "approve") == status
+
+
+def test_mail_that_no_person_has_seen_is_capped(catalog, serve, monkeypatch):
+    monkeypatch.setattr(leases, "MAX_FAILURE_MAILS_A_DAY", 2)
+    site = serve({})
+    for n in range(3):
+        applied(catalog, site, f"/{n}")
+    assert (catalog.statuses(), len(catalog.mail_to())) == (["validation_failed"] * 3, 2)

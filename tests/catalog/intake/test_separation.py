@@ -55,13 +55,27 @@ def test_the_api_never_contacts_an_address_and_the_detector_has_no_database(cata
 
 def test_the_detector_needs_no_config_nor_the_secrets_of_a_shared_one(catalog, tmp_path_factory):
     with Project(tmp_path_factory.mktemp("detector")) as elsewhere:
-        elsewhere.env[Role.DETECTOR] = KEYS[Role.DETECTOR]
+        elsewhere.env |= {Role.DETECTOR: KEYS[Role.DETECTOR], "HTTP_PROXY": f"http://127.0.0.1:{free_port()}"}
         elsewhere.output("catalog", "detector", "--once", "--api", catalog.url)
         (elsewhere.folder / "catalog.yaml").write_text("database: postgresql://me:${UNSET_PASSWORD}@db/catalog")
         api = f"http://127.0.0.1:{free_port()}"
         assert "cannot be reached" in elsewhere.output("catalog", "detector", "--once", "--api", api, status=1)
         elsewhere.env[Role.INTAKE_WORKER] = KEYS[Role.DETECTOR]
         assert "answered 401" in elsewhere.output("catalog", "intake-worker", "--api", catalog.url, status=1)
+
+
+def test_a_page_that_never_ends_parsing_costs_only_its_own_application(catalog, serve):
+    site = serve({"/stuck": "<p>Stuck", "/feed": as_json([])})
+    for path in site.pages:
+        catalog.apply(site.url(path))
+    stuck = (
+        "import threading; from pdtbf.catalog.intake import detection, isolation; isolation.LIMIT_S = 3;"
+        "detection.schema_org.products_in = lambda *page: threading.Event().wait(); from pdtbf.cli import main; main()"
+    )
+    command = [sys.executable, "-c", stuck, "catalog", "detector", "--once", "--api", catalog.url]
+    subprocess.run(command, cwd=catalog.folder, env=catalog.project.env | KEYS, check=True)
+    assert catalog.statuses() == ["validation_failed", "pending_review"]
+    assert "took over 3 s" in catalog.rows("source_intakes")[0].detail
 
 
 def test_a_crawl_imports_nothing_of_the_catalog(project, serve):

@@ -55,7 +55,6 @@ def upgrade() -> None:
         sa.Column("updated_at", _MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_source_intakes"),
     )
-    op.create_index("ix_source_intakes_contact", "source_intakes", ["contact"])
     op.create_index("ix_source_intakes_source_key", "source_intakes", ["source_key"])
     op.create_index("ix_source_intakes_status", "source_intakes", ["status"])
     op.create_index("ix_source_intakes_submitted_url", "source_intakes", ["submitted_url"])
@@ -114,6 +113,7 @@ def upgrade() -> None:
         sa.Column("stock", sa.Text(), nullable=False),
         sa.Column("stock_count", sa.Integer()),
         sa.Column("auto_delivery", sa.Boolean()),
+        sa.Column("page", sa.Text()),
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("observed_at", _MOMENT, nullable=False),
         sa.Column("snapshot_id", _ID, nullable=False),

@@ -1,0 +1,93 @@
+"""A page's JSON-LD, in its compact shape. Nothing is fetched: a `@context` is dropped, never resolved."""
+
+import re
+from collections.abc import Iterator, Set
+from typing import Any
+
+import lxml.html
+from lxml import etree
+
+from pdtbf.parse.json_values import read_json
+
+Item = dict[str, Any]
+
+_SCHEMA_ORG = re.compile(r"\A(?:https?://(?:www\.)?schema\.org/|schema:)", re.I)
+# Without huge_tree, libxml2 gives up at 256 levels or 10 MB of text.
+_PARSER = lxml.html.HTMLParser(encoding="utf-8", huge_tree=True, no_network=True)
+
+
+def parse_page(html: str | bytes) -> Any:
+    """Its root, or None. Bytes must be UTF-8."""
+    return etree.fromstring(html.encode(errors="replace") if isinstance(html, str) else html or b" ", _PARSER)
+
+
+def json_ld_items(data: Any) -> list[Item]:
+    """The top-level items of one JSON-LD document."""
+    try:
+        return [item | {"@source": "json-ld"} for item in _ungraphed(_compact(data))]
+    except RecursionError:
+        return []
+
+
+def type_name(written: str) -> str:
+    return _SCHEMA_ORG.sub("", written.strip())
+
+
+def of_types(items: list[Item], names: Set[str]) -> list[Item]:
+    """The items, at any depth and in the page's order, with one of these types. `names` are in lower case."""
+    found = []
+    for top in items:
+        stack: list[Any] = [top]
+        while stack:
+            value = stack.pop()
+            if isinstance(value, list):
+                stack += reversed(value)
+            elif isinstance(value, dict):
+                if any(isinstance(name, str) and name.lower() in names for name in _listed(value.get("@type"))):
+                    found.append(value | {"@source": top.get("@source")})
+                stack += reversed(value.values())
+    return found
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
+
+
+def one_or_all(values: list[Any]) -> Any:
+    return values[0] if len(values) == 1 else values
+
+
+def type_names(value: Any) -> Any:
+    return one_or_all([type_name(name) if isinstance(name, str) else name for name in _listed(value)])
+
+
+def json_ld_of(root: Any) -> Iterator[Item]:
+    # extruct's own reader gives up on the whole page at one block that it cannot mend.
+    for script in root.iter("script"):
+        if script.get("type", "").partition(";")[0].strip().lower() == "application/ld+json":
+            yield from json_ld_items(read_json(script.text or ""))
+
+
+def _compact(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_compact(each) for each in value]
+    if not isinstance(value, dict):
+        return value
+    if "@value" in value:
+        return value["@value"]
+    return {
+        type_name(name): type_names(each) if name == "@type" else _compact(each)
+        for name, each in value.items()
+        if name != "@context"
+    }
+
+
+def _ungraphed(value: Any) -> Iterator[Item]:
+    if isinstance(value, list):
+        for each in value:
+            yield from _ungraphed(each)
+    elif isinstance(value, dict):
+        graph = value.pop("@graph", None)
+        if value.keys() - {"@id"}:
+            yield value
+        yield from _ungraphed(graph)
