@@ -7,6 +7,7 @@ from hypothesis import settings
 
 from tests.commands import Project
 from tests.mongod import Mongod
+from tests.postgres import REMEDY, Postgres, find_programs
 from tests.sites import Site
 
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic", "--disable-sync"]
@@ -19,6 +20,21 @@ settings.load_profile("seeded")
 def mongod():
     with Mongod() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not find_programs():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(REMEDY)
+    with Postgres("-c", "fsync=off") as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/catalog.db"
+    return request.getfixturevalue("postgres").new_database().replace("://", "+psycopg://")
 
 
 @pytest.fixture

@@ -1,27 +1,10 @@
 import contextlib
-import os
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from pdtbf.catalog import clock
 from tests.catalog.rig import Catalog
-from tests.postgres import REMEDY, Postgres, find_programs
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    if not find_programs():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(REMEDY)
-    with Postgres("-c", "fsync=off") as server:
-        yield server
-
-
-@pytest.fixture(params=["sqlite", "postgresql"])
-def database_url(request, tmp_path):
-    if request.param == "sqlite":
-        return f"sqlite:///{tmp_path}/catalog.db"
-    return request.getfixturevalue("postgres").new_database().replace("://", "+psycopg://")
 
 
 @pytest.fixture

@@ -20,7 +20,8 @@ def load(tmp_path):
 
 
 def test_the_manuals_example_loads_with_paths_beside_it(load, tmp_path):
-    settings = load(re.search(r"```yaml\n(.*?)```", (DOCS / "catalog.md").read_text(encoding="utf-8"), re.S)[1])
+    settings = load("".join(re.findall(r"```yaml\n(.*?)```", (DOCS / "catalog.md").read_text(encoding="utf-8"), re.S)))
+    assert settings.mail.smtp.user == "catalog"
     assert settings.database == f"sqlite:///{tmp_path}/catalog.db"
     assert settings.sources[1].config == str(tmp_path / "config.yaml")
 

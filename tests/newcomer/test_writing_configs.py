@@ -42,7 +42,8 @@ def test_the_starter_is_valid_with_its_commented_keys_switched_on(pdtbf, tmp_pat
 def test_the_schema_accepts_the_examples_and_the_docs(validator):
     Draft202012Validator.check_schema(validator.schema)
     texts = [path.read_text(encoding="utf-8") for path in (ROOT / "config.yaml", *ROOT.glob("examples/*.yaml"))]
-    for path in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    # The catalog's pages show its own kind of config, which tests/catalog/test_settings.py loads.
+    for path in {ROOT / "README.md", *ROOT.glob("docs/*.md")} - set(ROOT.glob("docs/catalog*.md")):
         texts += re.findall(r"```yaml\n(.*?)```", path.read_text(encoding="utf-8"), re.S)
     assert len(texts) > 10
     for text in texts:
