@@ -76,7 +76,7 @@ def test_sitemaps_that_name_others(path, body, child):
     assert read(body, path).links == [Links("t", [SITE + child], Options(sitemap=True, same_depth=True))]
 
 
-@pytest.mark.parametrize("body", ["", " \n", urlset(), "<urlset/>", "<urlset ", gzip.compress(b"")])
+@pytest.mark.parametrize("body", ["", " \n", urlset(), "<urlset/>", "<urlset ", gzip.compress(b"", mtime=0)])
 def test_an_empty_sitemap_is_no_fault(body):
     assert read(body).links == []
 
