@@ -51,7 +51,11 @@ def test_faults_lose_and_double_nothing(request, sink):
 @on_linux
 def test_acknowledging_before_storing_is_caught():
     # A full disk comes after a commit, whose records the sabotage is then still holding.
-    result = run_trial("sqlite", ["full-disk-kill-all"] * 2, 1, Settings(pages=400, sabotage=True))
+    for seed in range(1, 5):
+        result = run_trial("sqlite", ["full-disk-kill-all"] * 2, seed, Settings(pages=400, sabotage=True))
+        # On a busy machine the crawl can end before any fault strikes.
+        if result.struck:
+            break
     assert any(problem.startswith("lost") for problem in result.problems), result
 
 
