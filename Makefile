@@ -23,7 +23,7 @@ run: .venv/runtime.stamp
 # More processes than cores, because most tests wait for servers and crawls.
 test: .venv/dev.stamp mongod
 	@$(COMPILE)
-	$(BIN)/python -m pytest -n 4 --dist loadfile $(ARGS)
+	$(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 test-install: .venv/dev.stamp
 	$(BIN)/python -m pytest -m install tests/crawl/test_install.py $(ARGS)

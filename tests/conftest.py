@@ -1,4 +1,5 @@
 import contextlib
+import gc
 import os
 import shutil
 
@@ -14,6 +15,16 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+# Files of few, long tests. Begun last, each would keep one core waiting at the end.
+FIRST = ("across_hosts", "manuals", "faults", "bad_clients", "plain_clients", "in_a_browser", "killed_publisher")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in FIRST)
+    # The imports of every test file would otherwise be walked at each collection of garbage.
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

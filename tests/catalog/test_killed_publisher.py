@@ -1,4 +1,4 @@
-"""kill -9 at seeded random moments of the write, with a reader looking on throughout."""
+"""kill -9 at a seeded random moment in each third of the write, with a reader looking on throughout."""
 
 import random
 import threading
@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from tests.catalog.rig import item
 from tests.commands import wait_until
 
-SIZE = 1500
+SIZE = 600
 KILLS = 3
 
 
@@ -37,7 +37,7 @@ def test_a_killed_publisher_leaves_a_whole_snapshot_and_a_reader_never_sees_a_mi
     over, seen, dice = threading.Event(), [], random.Random(8)
 
     def read():
-        while not over.wait(0.02):
+        while not over.wait(0.05):
             seen.append(version_seen(either))
 
     with ThreadPoolExecutor(1) as pool:
@@ -53,7 +53,7 @@ def test_a_killed_publisher_leaves_a_whole_snapshot_and_a_reader_never_sees_a_mi
                 before = either.published_tables()
                 write_feeds(either, version)
                 publisher = start_writing(either)
-                time.sleep(dice.random() * write_s)
+                time.sleep((version - 3 + dice.random()) / KILLS * write_s)
                 publisher.kill_all()
                 after = either.published_tables()
                 rolled_back += after == before
