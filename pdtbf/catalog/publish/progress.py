@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Self
 
 from pdtbf.catalog.publish.readings import Reading
+from pdtbf.catalog.terms import Outcome
 from pdtbf.catalog.wording import counted
 from pdtbf.monitor.console import draw, is_terminal, say
 
@@ -34,6 +35,8 @@ class Progress:
 
     def on_read(self, reading: Reading) -> None:
         result = counted(len(reading.scan.listings), "listing") if reading.scan else "failed"
+        if reading.scan and reading.scan.outcome != Outcome.SUCCESS:
+            result += f" ({reading.scan.outcome})"
         with self._lock:
             self._done += 1
             self._say(f"[{self._done}/{self._total}] {reading.source.label}: {result}")
