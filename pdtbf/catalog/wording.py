@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from datetime import timedelta
 
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+from pdtbf.wording import counted
 
 
 def ago(age: timedelta) -> str:

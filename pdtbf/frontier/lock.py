@@ -22,7 +22,7 @@ def lock_state_dir(state_dir: Path) -> int:
             f"Cannot write to {state_dir}: {error.strerror}. Set state_dir to a folder that you can write to."
         ) from error
     deadline = time.monotonic() + _PATIENCE_S
-    while not _try_lock(descriptor, fcntl.LOCK_EX):
+    while not try_lock(descriptor, fcntl.LOCK_EX):
         if time.monotonic() > deadline:
             holder = os.pread(descriptor, 32, 0).decode(errors="replace").strip() or "unknown"
             os.close(descriptor)
@@ -43,12 +43,12 @@ def lock_holder(state_dir: Path) -> int | None:
     """The process id of the live run, if there is one."""
     try:
         with open(state_dir / LOCK_NAME, "rb") as file:
-            return None if _try_lock(file.fileno(), fcntl.LOCK_SH) else int(file.read())
+            return None if try_lock(file.fileno(), fcntl.LOCK_SH) else int(file.read())
     except (OSError, ValueError):
         return None
 
 
-def _try_lock(descriptor: int, kind: int) -> bool:
+def try_lock(descriptor: int, kind: int) -> bool:
     try:
         fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
     except BlockingIOError:

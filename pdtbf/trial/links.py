@@ -10,8 +10,9 @@ from pdtbf.parse.document import Extraction
 from pdtbf.reasons import Reason
 from pdtbf.request import PLAIN, Options
 from pdtbf.scope import UrlFilter, matches_host, www_twin
-from pdtbf.trial.wording import counted, listing
+from pdtbf.trial.wording import listing
 from pdtbf.urls import host_of, origin_of
+from pdtbf.wording import counted
 
 
 class LinkJudge:

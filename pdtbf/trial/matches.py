@@ -15,7 +15,8 @@ from pdtbf.parse.page import Page
 from pdtbf.parse.selectors import compile_selector
 from pdtbf.parse.steps import compile_step
 from pdtbf.trial.hints import NEEDS_BROWSER, hints_for
-from pdtbf.trial.wording import counted, excerpt
+from pdtbf.trial.wording import excerpt
+from pdtbf.wording import counted
 
 
 def match_lines(config: Config, task: Task, folder: Path, document: Document) -> Iterator[str]:

@@ -21,8 +21,9 @@ from pdtbf.request import PLAIN
 from pdtbf.trial.fetching import Visitor, read_file
 from pdtbf.trial.links import LinkJudge
 from pdtbf.trial.matches import match_lines
-from pdtbf.trial.wording import as_json, counted, listing
+from pdtbf.trial.wording import as_json, listing
 from pdtbf.urls import host_of
+from pdtbf.wording import counted
 
 # A file of start URLs may hold millions, and this is to answer at once.
 _STARTS_READ = 20_000

@@ -8,10 +8,6 @@ _EXCERPT_CHARS = 80
 _LISTED = 10
 
 
-def counted(count: int, noun: str, plural: str = "") -> str:
-    return f"{count:,} {noun if count == 1 else plural or noun + 's'}"
-
-
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 

@@ -8,9 +8,9 @@ import click
 
 from pdtbf.catalog.cli.options import config_option, settings_from
 from pdtbf.catalog.terms import Status
-from pdtbf.catalog.wording import counted
 from pdtbf.errors import ConfigError, PdtbfError
 from pdtbf.monitor.console import printable
+from pdtbf.wording import counted
 
 if TYPE_CHECKING:
     from pdtbf.catalog.review.sources import Entry

@@ -66,7 +66,7 @@ def notifier(config: Path, once: bool, retry_failed: bool) -> int:
             say(f"Queued again: {worker.retry_failed():,}.")
         if not once:
             say("Watching the outbox.")
-            worker.run(threading.Event())
+            worker.run()
         endings = worker.send_due()
     click.echo(", ".join(f"{count:,} {status}" for status, count in endings.items()) or "No mail is due.")
     return int(bool(endings.keys() - {MailStatus.SENT, MailStatus.SKIPPED}))

@@ -8,11 +8,12 @@ from functools import cached_property
 from typing import Any, NamedTuple, Self, TypeVar
 
 from pdtbf.catalog.addresses import is_on_this_machine
-from pdtbf.catalog.connectors.replies import failure_of, json_of, place
+from pdtbf.catalog.connectors.replies import failure_of, json_of
 from pdtbf.catalog.connectors.wire import Wire
 from pdtbf.catalog.listings import ScanError
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Outcome
+from pdtbf.config.redact import redact_uri
 from pdtbf.errors import PdtbfError
 from pdtbf.fetch.exchange import Call, Reply
 from pdtbf.fetch.robots import Robots
@@ -25,6 +26,8 @@ from pdtbf.urls import host_of, origin_of
 MAX_SOURCE_MB = 4096
 # A site that asks for a longer wait than this has failed for now.
 MAX_RETRY_WAIT_S = 30
+# For a site that nobody has reviewed, whose budget no setting raises.
+STRANGERS_REMEDY = "add it to `sources` if you trust it"
 _FIRST_RETRY_WAIT_S = 0.5
 _TICK_S = 0.1
 _Result = TypeVar("_Result")
@@ -77,7 +80,8 @@ class Client:
         if not self.allows(url):
             raise ScanError(
                 Outcome.BLOCKED,
-                f"robots.txt forbids {place(url)}; if its owner agrees, list {host_of(url)} in fetch.robots_exempt",
+                f"robots.txt forbids {redact_uri(url)}; "
+                f"if its owner agrees, list {host_of(url)} in fetch.robots_exempt",
             )
         headers = {"Accept": accept} | ({} if body is None else {"Content-Type": "application/json"})
         method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
@@ -89,7 +93,7 @@ class Client:
                 raise ScanError(Outcome.FAILED, f"the source is over {self.budget.source_mb:,} MB in all")
             if reply.fault is Reason.TOO_LARGE:
                 size = f"{self.budget.reply_mb:g} MB"
-                raise ScanError(Outcome.FAILED, f"{place(url)} is over {size}; {self.budget.reply_remedy}")
+                raise ScanError(Outcome.FAILED, f"{redact_uri(url)} is over {size}; {self.budget.reply_remedy}")
             if error := failure_of(reply, url):
                 raise error
             return reply

@@ -4,18 +4,19 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from pdtbf.api import Crawl
 from pdtbf.catalog.connectors.fields import Fields, Shelf, as_number, stock_of_count, stock_of_word
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.settings.schema import CrawlFields, SourceSettings
 from pdtbf.catalog.terms import Kind, Outcome, Stock
-from pdtbf.catalog.wording import counted
-from pdtbf.config import load_config
+from pdtbf.config import Source, load_config
 from pdtbf.config.suggest import suggest
 from pdtbf.errors import PdtbfError
 from pdtbf.frontier.history import open_history
+from pdtbf.monitor.status import read_status
+from pdtbf.store.read import iter_records
 from pdtbf.urls import normalize, origin_of
+from pdtbf.wording import counted
 
 # These pages are gone for good, which is an answer.
 _GONE = ("http_404", "http_410")
@@ -24,12 +25,13 @@ _GONE = ("http_404", "http_410")
 def read(source: SourceSettings) -> Scan:
     assert source.config and source.shop
     try:
-        crawl = Crawl(source.config)
-        status = crawl.status()
-        listings, pages = _listings(crawl, source) if status["state"] == "finished" else ([], set())
-        silent_pages = _pages_done(source) - pages if listings else set()
+        crawl = load_config(Path(source.config))
+        state_dir = Path(crawl.config.state_dir)
+        status = read_status(state_dir)
+        listings, pages = _listings(crawl, source) if status.state == "finished" else ([], set())
+        silent_pages = _pages_done(crawl, source) - pages if listings else set()
         # Asked again, because a new run could have begun while the records were read.
-        if status["state"] != "finished" or crawl.status() != status:
+        if status.state != "finished" or read_status(state_dir) != status:
             raise ScanError(Outcome.FAILED, f"its crawl is not finished; let `pdtbf run {source.config}` end first")
     except PdtbfError as error:
         raise ScanError(Outcome.FAILED, str(error)) from error
@@ -43,23 +45,23 @@ def read(source: SourceSettings) -> Scan:
         listings=listings,
         silent_pages=silent_pages,
     )
-    if missed := status["pages"]["queued"] + sum(n for reason, n in status["failed"].items() if reason not in _GONE):
+    if missed := status.pages.queued + sum(n for reason, n in status.failed.items() if reason not in _GONE):
         scan.outcome, scan.is_partial = Outcome.PARTIAL_SUCCESS, True
         scan.note = f"its crawl missed {counted(missed, 'page')}; items known before keep their last price."
     return scan
 
 
-def _pages_done(source: SourceSettings) -> set[str]:
-    with open_history(load_config(Path(str(source.config)))) as history:
+def _pages_done(crawl: Source, source: SourceSettings) -> set[str]:
+    with open_history(crawl) as history:
         return {entry.row.url for entry in history.entries("done") if entry.row.task == source.task}
 
 
-def _listings(crawl: Crawl, source: SourceSettings) -> tuple[list[Listing], set[str]]:
+def _listings(crawl: Source, source: SourceSettings) -> tuple[list[Listing], set[str]]:
     """With the pages that they came from."""
     assert source.fields
     shelf, pages = Shelf(), set()
     names: set[str] = set()
-    for number, record in enumerate(crawl.records(source.task), 1):
+    for number, record in enumerate(iter_records(crawl.config, source.task), 1):
         names |= record.keys()
         pages.add(record["_url"])
         listing = _listing(Fields(record, f"record {number}, from {record['_url']}"), source.fields, source.currency)

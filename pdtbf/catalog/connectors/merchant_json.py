@@ -6,14 +6,15 @@ from typing import Any
 from pdtbf.catalog.addresses import safe_link
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Fields, Shelf, stock_of_count, stock_of_word
-from pdtbf.catalog.connectors.replies import json_of, parse_json, place
+from pdtbf.catalog.connectors.replies import json_of, parse_json
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome
-from pdtbf.catalog.wording import counted
+from pdtbf.config.redact import redact_uri
 from pdtbf.fetch.exchange import Reply
 from pdtbf.monitor.console import printable
 from pdtbf.urls import host_of, origin_of
+from pdtbf.wording import counted
 
 _KEYS = ("id", "sku", "product_key", "url", "product_url")
 
@@ -25,7 +26,9 @@ def read(client: Client, url: str) -> Scan:
 def scan_of_reply(reply: Reply, url: str, allow_private: bool) -> Scan:
     feed = json_of(reply, url)
     if "json" not in (content_type := reply.headers.get("content-type", "json").lower()):
-        raise ScanError(Outcome.API_CHANGED, f"{place(url)} is sent as {content_type[:80]!r}; use application/json")
+        raise ScanError(
+            Outcome.API_CHANGED, f"{redact_uri(url)} is sent as {content_type[:80]!r}; use application/json"
+        )
     return _scan(feed, url, allow_private)
 
 
@@ -71,7 +74,7 @@ def _listing(item: Fields, allow_private: bool) -> Listing:
     link = safe_link(url, allow_private)
     if link is None or "#" in url or not (allow_private or link.startswith("https:")):
         field = item.first("url", "product_url")[0]
-        item.values[field] = place(url)
+        item.values[field] = redact_uri(url)
         raise item.wrong(field, "use a whole, public https:// address with no fragment or password")
     count = item.integer("stock_count", "stock")
     return Listing(

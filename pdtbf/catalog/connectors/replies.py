@@ -26,10 +26,6 @@ _CHALLENGE = re.compile(
 )
 
 
-def place(url: str) -> str:
-    return redact_uri(url)
-
-
 def looks_like_challenge(reply: Reply) -> bool:
     return reply.headers.get("cf-mitigated") == "challenge" or _CHALLENGE.search(reply.body, 0, 2**16) is not None
 
@@ -37,7 +33,8 @@ def looks_like_challenge(reply: Reply) -> bool:
 def challenge(url: str) -> ScanError:
     return ScanError(
         Outcome.CHALLENGE_REQUIRED,
-        f"{place(url)} gave a web page instead of its data, probably a bot challenge; ask the shop to let pdtbf in",
+        f"{redact_uri(url)} gave a web page instead of its data, probably a bot challenge; "
+        "ask the shop to let pdtbf in",
     )
 
 
@@ -51,10 +48,10 @@ def failure_of(reply: Reply, url: str) -> ScanError | None:
     if reply.status != 429 and looks_like_challenge(reply):
         return challenge(url)
     if reply.status in REDIRECT_STATUSES:
-        target = place(resolve_location(reply.headers.get("location", ""), url) or "nowhere")[:200]
-        return ScanError(Outcome.FAILED, f"{place(url)} redirects to {target}; give the shop's final address")
+        target = redact_uri(resolve_location(reply.headers.get("location", ""), url) or "nowhere")[:200]
+        return ScanError(Outcome.FAILED, f"{redact_uri(url)} redirects to {target}; give the shop's final address")
     wait_s = retry_after_s(reply.headers, time.time()) if "retry-after" in reply.headers else 0
-    return ScanError(outcome_of_status(reply.status), f"{place(url)} answered with status {reply.status}", wait_s)
+    return ScanError(outcome_of_status(reply.status), f"{redact_uri(url)} answered with status {reply.status}", wait_s)
 
 
 def outcome_of_status(status: int) -> Outcome:
@@ -67,7 +64,7 @@ def outcome_of_status(status: int) -> Outcome:
 def json_of(reply: Reply, url: str) -> Any:
     if _MARKUP.match(reply.body):
         raise challenge(url)
-    return parse_json(reply.body, place(url))
+    return parse_json(reply.body, redact_uri(url))
 
 
 def parse_json(body: bytes, name: str) -> Any:

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Shelf
 from pdtbf.catalog.connectors.json_ld import read_products
-from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge, place
+from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome, Stock
-from pdtbf.catalog.wording import counted
+from pdtbf.config.redact import redact_uri
 from pdtbf.fetch.exchange import Reply
 from pdtbf.parse.charsets import to_utf8
 from pdtbf.parse.document import Document, RuleError
@@ -20,6 +20,7 @@ from pdtbf.parse.media import read_content_type
 from pdtbf.parse.sitemaps import read_sitemap
 from pdtbf.request import Links
 from pdtbf.urls import host_of, origin_of
+from pdtbf.wording import counted
 
 MAX_SITEMAPS = 1000
 MAX_PAGES = 50_000
@@ -35,7 +36,9 @@ def read(client: Client, url: str) -> Scan:
         shelf.put(listing)
     if not shelf.by_key:
         # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
-        raise ScanError(Outcome.API_CHANGED, f"{place(url)} leads to no Product JSON-LD with a price and a currency")
+        raise ScanError(
+            Outcome.API_CHANGED, f"{redact_uri(url)} leads to no Product JSON-LD with a price and a currency"
+        )
     note = f"skipped {counted(skipped, 'product')} with no name, price or single currency." if skipped else ""
     token = digest_token(Kind.SCHEMA_ORG, origin)
     scan = Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
@@ -78,7 +81,7 @@ def sitemap_entries(reply: Reply, url: str) -> Entries | None:
     if (groups := sitemap_links(reply, url)) is None:
         return None
     if _DTD.search(reply.body):
-        raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} declares a DTD or entities; a sitemap needs neither")
+        raise ScanError(Outcome.PARSE_ERROR, f"{redact_uri(url)} declares a DTD or entities; a sitemap needs neither")
     entries: Entries = ([], [])
     for links in groups:
         addresses = entries[0] if links.options and links.options.sitemap else entries[1]
@@ -102,7 +105,7 @@ def site_entries(client: Client, origin: str) -> Entries | None:
 
 def pages_of_sitemap(client: Client, url: str) -> Entries:
     if (entries := _fetch_sitemap(client, url)) is None:
-        raise ScanError(Outcome.PARSE_ERROR, f"{place(url)} is named as a sitemap, and is none")
+        raise ScanError(Outcome.PARSE_ERROR, f"{redact_uri(url)} is named as a sitemap, and is none")
     return entries
 
 

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Callable
 
 from pdtbf.catalog.connectors import dujiao_next, merchant_json, schema_org, shop_16688, woocommerce
-from pdtbf.catalog.connectors.client import Budget, Client
+from pdtbf.catalog.connectors.client import STRANGERS_REMEDY, Budget, Client
 from pdtbf.catalog.connectors.replies import json_of
 from pdtbf.catalog.intake.messages import MAX_DETAIL_CHARS, Detection
 from pdtbf.catalog.listings import Scan, ScanError, one_source
@@ -13,12 +13,11 @@ from pdtbf.catalog.platforms import platform_of, platform_origin, shop_code
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Kind, Outcome
 from pdtbf.catalog.text import one_line
-from pdtbf.catalog.wording import counted
 from pdtbf.fetch.exchange import Reply
 from pdtbf.urls import host_of, origin_of
+from pdtbf.wording import counted
 
-_REMEDY = "add it to `sources` if you trust it"
-BUDGET = Budget(reply_mb=16, source_mb=48, source_s=120, reply_remedy=_REMEDY, time_remedy=_REMEDY)
+BUDGET = Budget(reply_mb=16, source_mb=48, source_s=120, reply_remedy=STRANGERS_REMEDY, time_remedy=STRANGERS_REMEDY)
 SAMPLE_SITEMAPS = 6
 SAMPLE_PAGES = 8
 

@@ -13,8 +13,8 @@ from pdtbf.catalog import clock
 from pdtbf.catalog.addresses import BadAddress, shop_address
 from pdtbf.catalog.classifier import Classifier
 from pdtbf.catalog.connectors import dujiao_next
-from pdtbf.catalog.connectors.client import Budget, Client
-from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge, place
+from pdtbf.catalog.connectors.client import STRANGERS_REMEDY, Budget, Client
+from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
 from pdtbf.catalog.connectors.schema_org import sitemap_links
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
@@ -25,16 +25,16 @@ from pdtbf.catalog.publish.gathering import SITES_AT_ONCE
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import candidates, open_staging
 from pdtbf.catalog.terms import Kind, Outcome, Status
-from pdtbf.catalog.wording import counted
+from pdtbf.config.redact import redact_uri
 from pdtbf.config.schema import UrlFile
 from pdtbf.config.url_file import read_url_file
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import printable, say
 from pdtbf.urls import origin_of
+from pdtbf.wording import counted
 
 MAX_SITES = 100_000
-_REMEDY = "add it to `sources` if you trust it"
-BUDGET = Budget(reply_mb=16, source_mb=256, source_s=900, reply_remedy=_REMEDY, time_remedy=_REMEDY)
+BUDGET = Budget(reply_mb=16, source_mb=256, source_s=900, reply_remedy=STRANGERS_REMEDY, time_remedy=STRANGERS_REMEDY)
 
 
 @dataclass(slots=True)
@@ -79,7 +79,7 @@ def _hits(settings: Settings, findings: Findings) -> dict[str, str]:
     readers += [(each, _search_results) for each in settings.discovery.searches]
     hits: dict[str, str] = {}
     for address, read in readers:
-        label = printable(place(address) if "://" in address else address)
+        label = printable(redact_uri(address) if "://" in address else address)
         try:
             for text in read(settings, address):
                 try:

@@ -7,21 +7,20 @@ from typing import Any, NamedTuple
 
 import httpx
 
-from pdtbf import __version__
-from pdtbf.catalog.addresses import is_on_this_machine
 from pdtbf.catalog.connectors import staged
 from pdtbf.catalog.connectors.client import MAX_SOURCE_MB, Budget, Client
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.intake.detection import detect
 from pdtbf.catalog.intake.messages import MAX_DETAIL_CHARS, SCAN_LEASE_S, Claim, Findings, ScanResult
+from pdtbf.catalog.keyed_client import keyed_client
 from pdtbf.catalog.listings import ScanError
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import open_staging
 from pdtbf.catalog.text import one_line
-from pdtbf.catalog.wording import counted
 from pdtbf.config.redact import redact_uri
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import say
+from pdtbf.wording import counted
 
 POLL_S = 2
 _API_TIMEOUT_S = 150
@@ -61,11 +60,8 @@ def _scan(settings: Settings, staging: Database, url: str) -> ScanResult:
 
 
 def _work(errand: Errand, queue: str, examine: Callable[[str], Findings]) -> None:
-    headers = {"Authorization": f"Bearer {errand.key}", "User-Agent": f"pdtbf/{__version__}"}
-    base_url, last_outage = f"{errand.api}/api/v1/internal/{queue}", ""
-    # A proxy named by the environment has no business with a key that need not leave this machine.
-    is_far = not is_on_this_machine(errand.api)
-    with httpx.Client(base_url=base_url, headers=headers, timeout=_API_TIMEOUT_S, trust_env=is_far) as api:
+    last_outage = ""
+    with keyed_client(f"{errand.api}/api/v1/internal/{queue}", errand.key, _API_TIMEOUT_S) as api:
         while not errand.stop.is_set():
             try:
                 had_work = _do_one(api, examine)

@@ -5,10 +5,10 @@ taken back only by an answer that says no: a notifier that is killed in between 
 """
 
 import os
-import threading
+import time
 from collections import Counter
 from datetime import timedelta
-from typing import Self
+from typing import NoReturn, Self
 
 from sqlalchemy import select
 
@@ -56,16 +56,16 @@ class Notifier:
         if self._resend:
             self._resend.close()
 
-    def run(self, stop: threading.Event) -> None:
+    def run(self) -> NoReturn:
         last_outage = ""
-        while not stop.is_set():
+        while True:
             try:
                 self.send_due()
                 last_outage = ""
             except DatabaseError as error:
                 if str(error) != last_outage:
                     say(last_outage := str(error), level="warning")
-            stop.wait(POLL_S)
+            time.sleep(POLL_S)
 
     def send_due(self) -> Counter[MailStatus]:
         endings: Counter[MailStatus] = Counter()

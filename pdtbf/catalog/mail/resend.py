@@ -5,8 +5,7 @@ from datetime import timedelta
 
 import httpx
 
-from pdtbf import __version__
-from pdtbf.catalog.addresses import is_on_this_machine
+from pdtbf.catalog.keyed_client import keyed_client
 from pdtbf.catalog.mail.letters import Attempt, Fate, Letter
 from pdtbf.fetch.headers import retry_after_s
 
@@ -21,10 +20,7 @@ _TIMEOUT_S = 30
 
 class Resend:
     def __init__(self, url: str, key: str) -> None:
-        headers = {"Authorization": f"Bearer {key}", "User-Agent": f"pdtbf/{__version__}"}
-        self._client = httpx.Client(
-            base_url=url, headers=headers, timeout=_TIMEOUT_S, trust_env=not is_on_this_machine(url)
-        )
+        self._client = keyed_client(url, key, _TIMEOUT_S)
         self._free_at = 0.0
 
     def close(self) -> None:

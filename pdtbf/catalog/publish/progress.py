@@ -7,8 +7,8 @@ from typing import Self
 
 from pdtbf.catalog.publish.readings import Reading
 from pdtbf.catalog.terms import Outcome
-from pdtbf.catalog.wording import counted
 from pdtbf.monitor.console import draw, is_terminal, say
+from pdtbf.wording import counted
 
 
 class Progress:

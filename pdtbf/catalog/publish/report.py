@@ -4,9 +4,10 @@ import click
 
 from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.terms import Stock
-from pdtbf.catalog.wording import columns, counted
+from pdtbf.catalog.wording import columns
 from pdtbf.errors import PdtbfError
 from pdtbf.monitor.console import printable, say
+from pdtbf.wording import counted
 
 
 def show(publication: Publication) -> None:

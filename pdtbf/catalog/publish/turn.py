@@ -10,6 +10,7 @@ from sqlalchemy import Connection, func, select
 
 from pdtbf.catalog.db.engines import LOCK_SPACE, Database, DatabaseError, Lock
 from pdtbf.errors import PdtbfError
+from pdtbf.frontier.lock import try_lock
 from pdtbf.monitor.console import say
 
 MAX_WAIT_S = 3600
@@ -29,7 +30,7 @@ def publishers_turn(database: Database) -> Iterator[Connection]:
             except OSError as error:
                 raise DatabaseError(f"Cannot open {path}: {error.strerror}. Check its permissions.") from error
             stack.callback(os.close, descriptor)
-            _wait(lambda: _lock_file(descriptor))
+            _wait(lambda: try_lock(descriptor, fcntl.LOCK_EX))
         else:
             stack.callback(connection.invalidate)
             _wait(lambda: _lock_session(connection))
@@ -47,14 +48,6 @@ def _wait(take: Callable[[], bool]) -> None:
                 f"Another publisher is still at work after {MAX_WAIT_S // 60} minutes. See why, or end it."
             )
         time.sleep(0.1)
-
-
-def _lock_file(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
 
 
 def _lock_session(connection: Connection) -> bool:

@@ -6,7 +6,7 @@ from sqlalchemy import select
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.db.tables import raw_products, shops
 from pdtbf.catalog.listings import Listing, Scan
-from pdtbf.catalog.wording import counted
+from pdtbf.wording import counted
 
 
 def keep_the_unseen(database: Database, scans: list[Scan]) -> None:

@@ -8,7 +8,7 @@ from collections import OrderedDict, deque
 from starlette.requests import Request
 
 from pdtbf.catalog.refusals import TooMany
-from pdtbf.catalog.wording import counted
+from pdtbf.wording import counted
 
 WINDOW_S = 3600
 MAX_VISITORS = 100_000

@@ -9,7 +9,8 @@ from starlette.responses import HTMLResponse
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.addresses import safe_link
-from pdtbf.catalog.wording import ago, counted
+from pdtbf.catalog.wording import ago
+from pdtbf.wording import counted
 
 
 def _grouped(amount: str) -> str:
