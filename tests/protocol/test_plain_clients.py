@@ -139,6 +139,9 @@ def test_a_lost_clients_urls_go_to_another_and_its_late_upload_is_taken(project,
         other.register()
         assert lost.lease() == [shop.url("/")]
         assert wait_until(other.lease) == [shop.url("/")]
+        # An upload's reply can tell of the end too, and the master leaves as soon as every client has been told.
+        with Wire(port) as bystander:
+            assert "client_id" in bystander.register()
         assert lost.upload(1, shop.url("/"), {"title": "late"})["error"] == "err_not_found"
         lost.register()
         assert "error" not in lost.upload(1, shop.url("/"), {"title": "late"})
