@@ -47,6 +47,7 @@ def resolve(config: Config, folder: Path, name: str, written: Container[KeyPath]
     return replace(
         config,
         state_dir=_absolute(config.state_dir, folder) if config.state_dir else str(folder / ".pdtbf" / name),
+        files_dir=_absolute(config.files_dir or "files", folder),
         master_tls=MasterTls(**tls) if tls else None,
         login=config.login and replace(config.login, url=_start_url(config.login.url, ("login", "url"))),
         auth=_auth(config, folder),
@@ -95,6 +96,9 @@ def _fetch(fetch: Fetch, folder: Path) -> Fetch:
     return replace(
         fetch,
         ca_file=_file(fetch.ca_file, folder, ("fetch", "ca_file")) if fetch.ca_file else None,
+        insecure_hosts=tuple(
+            _host(host, ("fetch", "insecure_hosts", n)) for n, host in enumerate(fetch.insecure_hosts)
+        ),
         warc=fetch.warc and _absolute(fetch.warc, folder),
         user_agent=_headers({"user_agent": fetch.user_agent}, ("fetch",))["user_agent"],
         headers=_headers(fetch.headers, ("fetch", "headers")),

@@ -27,7 +27,10 @@ class Fetch(Section, frozen=True, kw_only=True):
     retries: Annotated[int, Meta(ge=0, le=100)] = 3
     retry_statuses: tuple[Status, ...] = (408, 429, 500, 502, 503, 504, 520, 521, 522, 523, 524, 525, 527, 529, 530)
     max_body_mb: Annotated[float, Meta(gt=0, le=1024)] = 32
+    max_file_mb: Annotated[float, Meta(gt=0, le=2**20)] = 1024
     ca_file: str | None = None
+    insecure_hosts: tuple[str, ...] = ()
+    referer: bool = False
     user_agent: str = f"pdtbf/{__version__}"
     headers: dict[str, str] = {}
     cookies: bool = True
@@ -48,6 +51,7 @@ class HostLimits(Section, frozen=True, kw_only=True):
 
 class Politeness(Section, frozen=True, kw_only=True):
     robots: bool = True
+    nofollow: bool = False
     per_host: Slots = 4
     delay_s: Delay = 0
     hosts: dict[str, HostLimits] = {}
@@ -59,6 +63,7 @@ class Scope(Section, frozen=True, kw_only=True):
     deny: tuple[str, ...] = ()
     max_depth: Annotated[int, Meta(ge=0)] | None = None
     max_pages: Annotated[int, Meta(ge=1)] | None = None
+    canonical: bool = False
 
 
 class Dedup(Section, frozen=True, kw_only=True):
@@ -169,11 +174,23 @@ class UrlFile(Section, frozen=True, kw_only=True):
     carry: tuple[str, ...] = ()
 
 
+class Action(Section, frozen=True, kw_only=True):
+    click: str | None = None
+    repeat: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    scroll: Annotated[int, Meta(ge=1, le=1000)] | None = None
+    fill: str | None = None
+    with_: str | None = field(default=None, name="with")
+    wait_for: str | None = None
+
+
 class Render(Section, frozen=True, kw_only=True):
     """The long form of `render`."""
 
     wait_for: str | None = None
     hosts: tuple[str, ...] = ()
+    actions: Annotated[tuple[Action, ...], Meta(max_length=100)] = ()
+    # None: on wherever a start URL or a link has one.
+    hash_routes: bool | None = None
 
 
 class Task(Section, frozen=True, kw_only=True):
@@ -184,7 +201,9 @@ class Task(Section, frozen=True, kw_only=True):
     start_urls_file: str | UrlFile | None = None
     encoding: str | None = None
     render: bool | Render = False
+    accept_statuses: tuple[Status, ...] = ()
     parse: tuple[Rule, ...] = ()
+    pipeline: tuple[str, ...] = ()
     follow: tuple[Follow, ...] = ()
     paginate: Paginate | None = None
     key: tuple[str, ...] = ()
@@ -234,10 +253,16 @@ class LoggedIn(Section, frozen=True, kw_only=True):
     text: str | None = None
 
 
+class LoginStep(Section, frozen=True, kw_only=True):
+    form: str | None = None
+    fields: dict[str, str] = {}
+
+
 class Login(Section, frozen=True, kw_only=True):
     url: str
     form: str | None = None
     fields: dict[str, str] = {}
+    steps: Annotated[tuple[LoginStep, ...], Meta(max_length=10)] = ()
     expired: ReplyMatch | None = None
     logged_in: LoggedIn | None = None
     captcha: Captcha = Captcha()
@@ -273,6 +298,8 @@ class Config(Section, frozen=True, kw_only=True):
     worker_memory_mb: Annotated[int, Meta(ge=64, le=2**24)] = 4096
     # The loader always sets this, to an absolute path.
     state_dir: str = ""
+    # And this.
+    files_dir: str = ""
     # The loopback port on which `pdtbf run` serves the practice shop.
     serve_practice_shop: Annotated[int, Meta(ge=1, le=65535)] | None = None
     fetch: Fetch = Fetch()

@@ -17,7 +17,7 @@ from pdtbf.protocol.messages import Settings
 from pdtbf.render import check_browser
 from pdtbf.store.routes import check_sinks, stored_by_workers
 
-_FOR_THE_MASTER = ("master_host", "master_port", "token", "allow_clients", "master_tls", "state_dir")
+_FOR_THE_MASTER = ("master_host", "master_port", "token", "allow_clients", "master_tls", "state_dir", "files_dir")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +43,7 @@ def compile_source(source: Source) -> CompiledConfig:
     data.get("dedup", {}).pop("uri", None)
     # Only the master logs in.
     data.get("login", {}).pop("fields", None)
+    data.get("login", {}).pop("steps", None)
     for task in data["tasks"]:
         # No worker needs it: a forked one has its own copy, and a remote one uploads or is given --mongo-uri.
         task.get("storage", {}).pop("uri", None)
