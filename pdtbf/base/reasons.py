@@ -51,6 +51,7 @@ class Reason(StrEnum):
     RULE_TIMEOUT = "rule_timeout"
     UNREADABLE = "unreadable_reply"
     OUT_OF_MEMORY = "out_of_memory"
+    DISK_ERROR = "disk_error"
     CRASHED_WORKER = "crashed_worker"
     LOGIN_FAILED = "login_failed"
     CHALLENGE = "challenge"
@@ -177,6 +178,9 @@ ADVICE = {
     ),
     "out_of_memory": Advice(
         "Parsing it took far more memory than a page of its size needs", "Keep it out with `scope.deny`"
+    ),
+    "disk_error": Advice(
+        "The file could not be written", "Check `files_dir`, and the temporary folder of any remote worker"
     ),
     "crashed_worker": Advice(
         "Three workers crashed or hung while parsing it, or six were lost while they held it",

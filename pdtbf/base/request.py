@@ -31,6 +31,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=
     hops: int = 0
     # It was a follow entry's only request from a page of the same task, as a next link or a cursor is.
     is_next: bool = False
+    # The reply is a file to save under `files_dir`, not a page.
+    file: bool = False
 
 
 PLAIN = Options()

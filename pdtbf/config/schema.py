@@ -13,7 +13,9 @@ BUILT_IN_SINKS = ("sqlite", "mongodb", "none")
 Slots = Annotated[int, Meta(ge=1, le=10_000)]
 Delay = Annotated[float, Meta(ge=0, le=86_400)]
 # What a field's `as` may say. parse/fields.py does the converting.
-Conversion = Literal["text", "price", "int", "float", "url", "html", "markdown", "table", "pairs", "date", "bool"]
+Conversion = Literal[
+    "text", "price", "int", "float", "url", "html", "markdown", "table", "pairs", "date", "bool", "file"
+]
 Status = Annotated[int, Meta(ge=100, le=999)]
 
 
