@@ -12,13 +12,13 @@ import deflate
 MAX_CODINGS = 4
 MAX_MEMBERS = 10_000
 
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _MAX_DEFLATE_RATIO = 1032
 # zlib copies whatever input it leaves unused, so it is fed in slices.
 _INFLATE_SLICE_BYTES = 2**16
 # zstandard cannot limit a call's output, but 4 bytes yield at most 128 KiB, so this yields 8 MiB.
-_ZSTD_SLICE_BYTES = 256
+ZSTD_SLICE_BYTES = 256
 
 
 class CodingError(Exception):
@@ -39,9 +39,22 @@ def parse_codings(header: str) -> list[str]:
     return [name for name in names if name in _DECODERS]
 
 
-def decode(data: bytes, codings: list[str], limit: int) -> Decoded:
+def check_depth(codings: list[str]) -> None:
     if len(codings) > MAX_CODINGS:
         raise CodingError(f"the body is encoded {len(codings)} times; the limit is {MAX_CODINGS}")
+
+
+def is_zlib_wrapped(data: bytes) -> bool:
+    return len(data) >= 2 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
+
+
+def starts_zstd_frame(data: bytes, at: int) -> bool:
+    is_skippable_frame = data.startswith(b"\x2a\x4d\x18", at + 1)
+    return is_skippable_frame or data.startswith(_ZSTD_MAGIC, at)
+
+
+def decode(data: bytes, codings: list[str], limit: int) -> Decoded:
+    check_depth(codings)
     whole, flaw = True, None
     for coding in codings:
         data, layer_whole, layer_flaw = _DECODERS[coding](data, limit)
@@ -95,7 +108,7 @@ def _sound_gzip(data: bytes, limit: int) -> bytes | None:
 
 
 def gunzip(data: bytes, limit: int, *, checks_sums: bool = False) -> Decoded:
-    if not (_GZIP_MAGIC + b"\x08").startswith(data[: 3 if checks_sums else 2]):
+    if not (GZIP_MAGIC + b"\x08").startswith(data[: 3 if checks_sums else 2]):
         raise CodingError("the body is labelled gzip but is not")
     if (content := _sound_gzip(data, limit)) is not None:
         return Decoded(content, True)
@@ -111,17 +124,16 @@ def gunzip(data: bytes, limit: int, *, checks_sums: bool = False) -> Decoded:
         at = end + 8
         if checks_sums and data[end : end + 4] != zlib.crc32(part).to_bytes(4, "little"):
             raise CodingError("its checksum is wrong")
-        if not data.startswith(_GZIP_MAGIC, at):
+        if not data.startswith(GZIP_MAGIC, at):
             flaw = None if at == len(data) else "gzip_trailer_cut" if at > len(data) else "junk_after_body"
             return Decoded(b"".join(parts), True, flaw)
     raise CodingError(f"the gzip body has over {MAX_MEMBERS} members")
 
 
 def _deflate(data: bytes, limit: int) -> Decoded:
-    if data.startswith(_GZIP_MAGIC):
+    if data.startswith(GZIP_MAGIC):
         return gunzip(data, limit)
-    is_wrapped = len(data) >= 2 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
-    content, end = _inflate(data, 2 if is_wrapped else 0, limit)
+    content, end = _inflate(data, 2 if is_zlib_wrapped(data) else 0, limit)
     return Decoded(content, end is not None)
 
 
@@ -154,7 +166,7 @@ def _zstd(data: bytes, limit: int) -> Decoded:
         while not frame.eof:
             if at >= len(data) or size > limit:
                 return Decoded(b"".join(parts), False)
-            piece = data[at : at + _ZSTD_SLICE_BYTES]
+            piece = data[at : at + ZSTD_SLICE_BYTES]
             at += len(piece)
             try:
                 parts.append(frame.decompress(piece))
@@ -162,8 +174,7 @@ def _zstd(data: bytes, limit: int) -> Decoded:
                 raise CodingError(f"the zstd body is corrupt ({exc})") from exc
             size += len(parts[-1])
         at -= len(frame.unused_data)
-        is_skippable_frame = data.startswith(b"\x2a\x4d\x18", at + 1)
-        if not is_skippable_frame and not data.startswith(_ZSTD_MAGIC, at):
+        if not starts_zstd_frame(data, at):
             return Decoded(b"".join(parts), True, "junk_after_body" if at < len(data) else None)
     raise CodingError(f"the zstd body has over {MAX_MEMBERS} frames")
 

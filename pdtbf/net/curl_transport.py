@@ -1,5 +1,6 @@
 """Carries transfers with libcurl's multi interface, driven by the reactor."""
 
+import contextlib
 import math
 import os
 import re
@@ -14,6 +15,7 @@ from pdtbf.config.schema import Fetch
 from pdtbf.net.exchange import HeaderList, Reply, read_head
 from pdtbf.net.reactor import READ, WRITE, Reactor, Timer
 from pdtbf.net.settings import Proxy, ca_file
+from pdtbf.net.streaming import StreamedDownload
 from pdtbf.net.tls import CIPHERS, TlsProblem, tls_problem
 from pdtbf.net.transfer import REPEATABLE_METHODS, OnDone, Transfer
 
@@ -88,7 +90,7 @@ class _Handle:
         self._lines: list[bytes] = []
         self._headers: HeaderList | None = None
         self._way: tuple[str | None, Proxy | None, str, bool] | None = None
-        self._timeouts: tuple[float, float | None] | None = None
+        self._timeouts: tuple[float, float | None, bool] | None = None
         self._is_plain_get = True
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.NOSIGNAL, 1)
@@ -105,7 +107,6 @@ class _Handle:
         curl.setopt(pycurl.PROXY, "")
         curl.setopt(pycurl.NOPROXY, "")
         curl.setopt(pycurl.HEADERFUNCTION, self._lines.append)
-        curl.setopt(pycurl.WRITEFUNCTION, self._on_body)
 
     def load(self, transfer: Transfer) -> None:
         self.transfer = transfer
@@ -115,11 +116,12 @@ class _Handle:
         if way != self._way:
             self._set_way(*way)
             self._way = way
-        timeouts = (transfer.timeout_s, transfer.connect_timeout_s)
+        timeouts = (transfer.timeout_s, transfer.connect_timeout_s, call.stream is not None)
         if timeouts != self._timeouts:
             # 0 would mean no limit.
             timeout_ms = max(1, math.ceil(transfer.timeout_s * 1000))
-            curl.setopt(pycurl.TIMEOUT_MS, timeout_ms)
+            curl.setopt(pycurl.TIMEOUT_MS, timeout_ms if call.stream is None else 0)
+            curl.setopt(pycurl.WRITEFUNCTION, self._on_body if call.stream is None else self._on_streamed_body)
             curl.setopt(pycurl.CONNECTTIMEOUT_MS, math.ceil((timeouts[1] or 0) * 1000) or timeout_ms)
             self._timeouts = timeouts
         if transfer.headers is not self._headers:
@@ -213,6 +215,19 @@ class _Handle:
                 return _STOP_WRITING
         return None if download.feed(chunk) else _STOP_WRITING
 
+    def _on_streamed_body(self, chunk: bytes) -> int | None:
+        assert self.transfer is not None
+        download = self.transfer.download
+        if isinstance(download, StreamedDownload) and download.is_full:
+            download.wait_for_room(self._resume)
+            return int(pycurl.WRITEFUNC_PAUSE)
+        return self._on_body(chunk)
+
+    def _resume(self) -> None:
+        # Whatever goes wrong here ends the transfer, which reports it.
+        with contextlib.suppress(pycurl.error):
+            self.curl.pause(pycurl.PAUSE_CONT)
+
     def _read_head(self, skip: int = 0) -> Reply | None:
         """The last whole head. Those of interim replies and of a tunnel come before it, trailers after."""
         lines, head = self._lines, None
@@ -275,6 +290,10 @@ class CurlTransport:
         self._busy[handle.curl] = handle
         self._multi.add_handle(handle.curl)
 
+    def abort(self, transfer: Transfer) -> None:
+        if handle := next((each for each in self._busy.values() if each.transfer is transfer), None):
+            self._release(handle)
+
     def abort_all(self) -> None:
         self._aborts += 1
         for handle in list(self._busy.values()):
@@ -333,5 +352,9 @@ class CurlTransport:
     def _release(self, handle: _Handle) -> Transfer:
         self._multi.remove_handle(handle.curl)
         del self._busy[handle.curl]
-        self._free.append(handle)
-        return handle.unload()
+        transfer = handle.unload()
+        if transfer.call.stream is None:
+            self._free.append(handle)
+        else:
+            handle.curl.close()  # It may have been left paused.
+        return transfer

@@ -19,6 +19,7 @@ from pdtbf.net.addresses import AddressGuard, DnsAnswer, Lookup, Resolver, is_pu
 from pdtbf.net.exchange import Call, request_headers
 from pdtbf.net.reactor import Reactor, Timer
 from pdtbf.net.settings import check_ca_file, parse_proxies
+from pdtbf.net.streaming import MIN_BYTES_PER_S, StreamedDownload
 from pdtbf.net.tls import CIPHERS_WITHOUT_DHE, NGINX_WANTS_CERTIFICATE, TlsProblem, tls_problem
 from pdtbf.net.transfer import Download, OnDone, Route, Transfer, Transport
 
@@ -35,7 +36,10 @@ _OPEN_FILES = (16_384, 10_240)
 
 
 class Engine:
-    """A call is either in `_waiting`, for a name or to be refused, or with the transport."""
+    """A call is either in `_waiting`, for a name or to be refused, or with the transport.
+
+    A streamed call is also in `_streamed`, from its sending until its body is written.
+    """
 
     def __init__(self, settings: Fetch, guard: AddressGuard, reactor: Reactor, *, lookup: Lookup | None = None) -> None:
         """`lookup` replaces the system's name resolution."""
@@ -50,6 +54,7 @@ class Engine:
         self._routes: dict[str, Route] = {}
         self._unknown_names: dict[str, tuple[float, OSError]] = {}
         self._waiting: dict[Transfer, Timer] = {}
+        self._streamed: dict[Transfer, StreamedDownload] = {}
         self._last_extra: dict[str, str] | None = None
         self._last_headers = request_headers(self._user_agent, {})
         idle_connections = min(MAX_IDLE_CONNECTIONS, open_files_limit() // 2)
@@ -60,9 +65,11 @@ class Engine:
         now = monotonic()
         origin = call.url[: call.url.find("/", 8) + 1] or call.url
         route = self._routes.get(origin)
-        transfer = Transfer(
-            call, route or _NOWHERE, self._last_headers, Download(call, self._max_bytes), now, self._timeout_s
-        )
+        if call.stream is None:
+            download = Download(call, self._max_bytes)
+        else:
+            download = StreamedDownload(call, call.stream, self._max_bytes, self._timeout_s, self._reactor)
+        transfer = Transfer(call, route or _NOWHERE, self._last_headers, download, now, self._timeout_s)
         if (call.headers != self._last_extra or call.method != "GET") and not self._prepare(transfer):
             return
         if route is not None and now < route.expires_at:
@@ -76,6 +83,8 @@ class Engine:
             timer.cancel()
             transfer.download.discard()
         self._waiting.clear()
+        while self._streamed:
+            self._streamed.popitem()[1].discard()
         self._transport.abort_all()
 
     def close(self) -> None:
@@ -172,7 +181,21 @@ class Engine:
             transfer.spare_addresses = spare = addresses[1:]
             transfer.connect_timeout_s = self._fallback_s if spare else None
         transfer.ciphers = transfer.route.ciphers
+        if type(transfer.download) is StreamedDownload:
+            self._streamed[transfer] = transfer.download
+            transfer.download.watch(partial(self._end_streamed, transfer))
         self._transport.send(transfer)
+
+    def _end_streamed(self, transfer: Transfer, fault: Reason | None) -> None:
+        self._transport.abort(transfer)
+        download = self._streamed.pop(transfer)
+        detail = "" if fault is None else self._describe(transfer, fault, "")
+        if fault is not None and download.is_streaming:
+            detail = (
+                f"the file from {transfer.route} stalled for {self._timeout_s:g} s, or came at under "
+                f"{MIN_BYTES_PER_S} bytes a second; fetch.timeout_s sets the limit"
+            )
+        transfer.call.on_reply(download.finish(fault, detail))
 
     def _refuse(self, transfer: Transfer, fault: Reason, detail: str) -> None:
         def reply() -> None:
@@ -182,6 +205,11 @@ class Engine:
         self._waiting[transfer] = self._reactor.call_later(0, reply)
 
     def _on_done(self, transfer: Transfer, fault: Reason | None, cause: str) -> None:
+        if self._streamed and (download := self._streamed.get(transfer)):
+            if fault is None and download.is_streaming:
+                download.wait_for_room(partial(self._end_streamed, transfer, None))
+                return
+            del self._streamed[transfer]
         if fault is None:
             reply = transfer.download.finish()
             if reply.status == 400 and NGINX_WANTS_CERTIFICATE in reply.body[:512]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Protocol
 
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import header_problem, is_token
@@ -43,6 +44,19 @@ class Reply:
         return self.headers.get("location") if self.status in REDIRECT_STATUSES else None
 
 
+class BodyStream(Protocol):
+    """Takes a 2xx body as it arrives, on the reactor's thread. An OSError ends the call with Reason.DISK_ERROR."""
+
+    @property
+    def max_bytes(self) -> int: ...
+
+    def begin(self) -> None:
+        """A body starts, or starts again after a resend."""
+
+    def write(self, chunk: bytes) -> None:
+        """The next bytes, with their Content-Encoding undone. They are whole only if the reply has no fault."""
+
+
 @dataclass(slots=True)
 class Call:
     """One request. Redirects, cookies and robots.txt are the caller's business."""
@@ -64,6 +78,8 @@ class Call:
     # Where a body claims its room, and how much has been claimed for it already.
     budget: BodyBudget | None = None
     claimed_bytes: int = 0
+    # Takes a 2xx body in place of Reply.body. The call then needs no budget, and its timeout bounds only a stall.
+    stream: BodyStream | None = None
 
 
 def request_headers(user_agent: str, extra: Mapping[str, str]) -> HeaderList:

@@ -30,6 +30,7 @@ from pdtbf.config.schema import Fetch
 from pdtbf.net.exchange import read_head
 from pdtbf.net.reactor import Reactor
 from pdtbf.net.settings import Proxy, ca_file
+from pdtbf.net.streaming import StreamedDownload
 from pdtbf.net.tls import CIPHERS, TlsProblem, client_context, tls_problem
 from pdtbf.net.transfer import REPEATABLE_METHODS, OnDone, Transfer
 
@@ -112,7 +113,7 @@ class HttpxTransport:
         self._on_done = on_done
         self._max_idle = idle_connections
         self._live: set[Transfer] = set()
-        self._tasks: set[asyncio.Task[None]] = set()
+        self._tasks: dict[asyncio.Task[None], Transfer] = {}
         self._idle: OrderedDict[_Way, list[_Slot]] = OrderedDict()
         self._idle_count = 0
         self._loop = asyncio.new_event_loop()
@@ -122,6 +123,11 @@ class HttpxTransport:
     def send(self, transfer: Transfer) -> None:
         self._live.add(transfer)
         self._loop.call_soon_threadsafe(self._spawn, transfer)
+
+    def abort(self, transfer: Transfer) -> None:
+        if transfer in self._live:
+            self._live.remove(transfer)
+            self._loop.call_soon_threadsafe(self._cancel_tasks, transfer)
 
     def abort_all(self) -> None:
         if self._live:
@@ -146,12 +152,13 @@ class HttpxTransport:
 
     def _spawn(self, transfer: Transfer) -> None:
         task = self._loop.create_task(self._carry(transfer))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        self._tasks[task] = transfer
+        task.add_done_callback(self._tasks.pop)
 
-    def _cancel_tasks(self) -> None:
-        for task in self._tasks:
-            task.cancel()
+    def _cancel_tasks(self, only: Transfer | None = None) -> None:
+        for task, transfer in self._tasks.items():
+            if only is None or only is transfer:
+                task.cancel()
 
     async def _shut_down(self) -> None:
         # A cancellation that lands while anyio is connecting can be lost, so it is repeated.
@@ -167,7 +174,7 @@ class HttpxTransport:
         fault: Reason | None = None
         cause = ""
         try:
-            async with asyncio.timeout(transfer.timeout_s):
+            async with asyncio.timeout(transfer.timeout_s if transfer.call.stream is None else None):
                 await self._exchange(transfer)
         except asyncio.CancelledError:
             transfer.download.discard()
@@ -277,6 +284,10 @@ async def _download(response: httpx.Response, transfer: Transfer) -> bool:
         async for chunk in response.aiter_raw():
             if not download.feed(chunk):
                 return False
+            if isinstance(download, StreamedDownload) and download.is_full:
+                room = asyncio.Event()
+                download.wait_for_room(partial(asyncio.get_running_loop().call_soon_threadsafe, room.set))
+                await room.wait()
         return True
     finally:
         await response.aclose()

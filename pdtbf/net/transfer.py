@@ -52,14 +52,9 @@ class Download:
         """Takes the status and headers. Returns whether to read on."""
         self.head = head
         call, headers = self._call, head.headers
-        length = _stated_length(headers)
-        if length is None and "," in headers.get("content-length", "") and "transfer-encoding" not in headers:
-            return self._fail(Reason.BAD_REPLY, "the reply has Content-Length headers that disagree")
-        if call.wants_type is not None and 200 <= head.status < 300:
-            content_type = headers.get("content-type", "")
-            if not call.wants_type(content_type):
-                self._fail(Reason.UNUSABLE_TYPE, f"no rule can read the type {content_type[:100]!r}")
-                return length is not None and length <= DRAIN_BYTES
+        length = stated_length(headers)
+        if self._refuses(head, length):
+            return length is not None and length <= DRAIN_BYTES
         if length is None or length <= self._look_at or call.method == "HEAD" or head.status in (204, 304):
             return True
         if length > self._limit and call.cut_at_bytes is None and "content-encoding" not in headers:
@@ -95,7 +90,7 @@ class Download:
             self.discard()
             return Reply(fault=fault or Reason.BAD_REPLY, detail=detail or "the server sent no final reply")
         if fault is Reason.TIMEOUT and reply.fault is None and self._was_crowded():
-            self._put_off(self._claimed if _stated_length(reply.headers) else None)
+            self._put_off(self._claimed if stated_length(reply.headers) else None)
         if reply.fault is None:
             if fault is None and "content-encoding" not in reply.headers and self._size <= self._limit:
                 reply.body = self._received()
@@ -118,6 +113,16 @@ class Download:
             self._file.close()
             self._file = None
         self._claim(0)
+
+    def _refuses(self, head: Reply, length: int | None) -> bool:
+        headers, wants_type = head.headers, self._call.wants_type
+        if length is None and "," in headers.get("content-length", "") and "transfer-encoding" not in headers:
+            self._fail(Reason.BAD_REPLY, "the reply has Content-Length headers that disagree")
+        elif wants_type is not None and 200 <= head.status < 300 and not wants_type(headers.get("content-type", "")):
+            self._fail(Reason.UNUSABLE_TYPE, f"no rule can read the type {headers.get('content-type', '')[:100]!r}")
+        else:
+            return False
+        return True
 
     def _claim(self, size: int) -> bool:
         """Makes the claim this large in all, if there is room."""
@@ -175,7 +180,7 @@ class Download:
                 reply.body = body[: self._limit]
         elif fault is not None:
             # Some servers state the length of the body as it was before they compressed it.
-            if whole and len(body) == _stated_length(reply.headers):
+            if whole and len(body) == stated_length(reply.headers):
                 reply.body, reply.flaw = body, "length_of_decoded_body"
             else:
                 self._fail(fault, detail)
@@ -228,7 +233,7 @@ class Download:
         return False
 
 
-def _stated_length(headers: dict[str, str]) -> int | None:
+def stated_length(headers: dict[str, str]) -> int | None:
     text = headers.get("content-length", "")
     if "," in text:
         values = {value.strip() for value in text.split(",")}
@@ -260,7 +265,7 @@ class Transfer:
     headers: HeaderList
     download: Download
     started_at: float
-    # What is left of the call's time.
+    # What is left of the call's time. A streamed download keeps its own, so there it bounds only the connecting.
     timeout_s: float
     # One of these two is set. A transport connects to it, and never resolves the URL's host.
     address: str | None = None
@@ -284,6 +289,9 @@ class Transport(Protocol):
 
     def send(self, transfer: Transfer) -> None:
         """Feeds the transfer's download, then reports to its `OnDone`: later, from the reactor."""
+
+    def abort(self, transfer: Transfer) -> None:
+        """Ends it without a report, if it is still under way."""
 
     def abort_all(self) -> None: ...
 
