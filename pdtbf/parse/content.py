@@ -26,6 +26,12 @@ def compile_content(content: Mapping[str, str | int | FieldRule], rule: Rule, st
     return [(name, *_compile(value, rule, step, (*key, name))) for name, value in content.items()]
 
 
+def names_files(content: Mapping[str, str | int | FieldRule]) -> bool:
+    """Whether any of these fields, or of those inside them, has `as: file`."""
+    specs = (spec for spec in content.values() if isinstance(spec, FieldRule))
+    return any(spec.as_ == "file" or names_files(spec.content or {}) for spec in specs)
+
+
 def whole_object(match: Any) -> Record:
     """The record of `content: '*'`. Many APIs have an `_id` of their own, which ours must not replace."""
     if not isinstance(match, dict):

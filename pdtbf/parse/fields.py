@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from pdtbf.base.errors import ConfigError, KeyPath
+from pdtbf.base.files import FileRef
 from pdtbf.base.urls import normalize
 from pdtbf.config.patterns import compile_regex
 from pdtbf.config.schema import FieldRule, Rule
@@ -12,6 +13,7 @@ from pdtbf.parse.charsets import encode_query
 from pdtbf.parse.dates import DateReader
 from pdtbf.parse.element import CODE_TAGS, Element, Pruned
 from pdtbf.parse.html_tree import parse_fragment
+from pdtbf.parse.images import IMAGE_TAGS, first_image, largest_in, real_image
 from pdtbf.parse.json_values import as_string, compile_query
 from pdtbf.parse.page import Page, json_of, markup_of
 from pdtbf.parse.reading import load_number_reader
@@ -20,6 +22,9 @@ from pdtbf.parse.tables import pairs_of, table_of
 
 _NAMES_ATTRIBUTE = re.compile(r"::attr\(|@[\w:-]+\W*$")
 _NAMES_SCRIPT = re.compile(r"\bscript\b")
+_NAMES_SRCSET = re.compile(r"src-?set\W*$")
+_LOOKS_LIKE_URL = re.compile(r"(?:https?:)?/.*|\S+\.[A-Za-z]\w{1,4}(?:\?\S*)?", re.I)
+_URL_ATTRIBUTES = {"meta": "content", "object": "data"}
 _OF_STRUCTURE: dict[str | None, Callable[[Element], Any]] = {"table": table_of, "pairs": pairs_of}
 _TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1", "ja", "oui", "sí", "✓", "✔"), True) | dict.fromkeys(
     ("false", "no", "n", "off", "0", "nein", "non", "✗", "✘"), False
@@ -39,6 +44,8 @@ class Field:
             raise ConfigError("this needs `as: date`", (*key, "order" if spec.order else "languages"))
         if spec.join is not None and not spec.all:
             raise ConfigError("`join` needs `all: true`", (*key, "join"))
+        if spec.join is not None and spec.as_ == "file":
+            raise ConfigError("`as: file` keeps each file's path apart; remove `join` to get a list", (*key, "join"))
         if spec.as_ in _OF_STRUCTURE and spec.regex is not None:
             raise ConfigError(f"`as: {spec.as_}` reads markup, so it does not go with `regex`", (*key, "regex"))
         self._dates = DateReader(spec.languages, spec.order, key) if spec.as_ == "date" else None
@@ -53,6 +60,8 @@ class Field:
             load_number_reader()  # Before the workers are forked.
         self._decimal = spec.decimal
         self._as = spec.as_
+        self._is_link = spec.as_ in ("url", "file")
+        self._is_srcset = self._is_link and not spec.regex and bool(_NAMES_SRCSET.search(f"{spec.select}"))
         self._all = spec.all
         self._default = spec.default
         self._from_json = rule.type in ("json", "structured")
@@ -142,14 +151,32 @@ class Field:
             return element.html()
         if self._dates and not self._regex and (written := _written_date(element)):
             return written
-        if self._as == "url" and not self._regex and (links := element.links()):
-            return links[0]
+        if self._is_link and not self._regex and (href := self._href_of(element, page)) is not None:
+            return href
         if element.tag in CODE_TAGS or (self.verbatim and (self._regex or not self._number)):
             return reading.source_lines(element)
         if self._number:
             figures = reading.figures(element, self._number == "price", self._regex is None)
             return " ".join(figures.split()) if self._regex else figures
         return reading.line(element)
+
+    def _href_of(self, element: Element, page: Page) -> str | None:
+        """None if its text is to be taken for the URL."""
+        if not page.reading.finds_images:
+            return next(iter(element.links()), None)
+        tag = element.tag
+        if tag in IMAGE_TAGS or (tag == "source" and element.attribute("src") is None):
+            return real_image(element) or ""
+        if links := element.links():
+            return links[0]
+        if own := element.attribute(_URL_ATTRIBUTES.get(tag, "data-src")):
+            return own
+        if tag in ("video", "audio") and (sources := element.find_all("source", "src")):
+            return sources[0].attribute("src")
+        if _LOOKS_LIKE_URL.fullmatch(page.reading.line(element)):
+            return None
+        # Words such as "No manual" must not start a download.
+        return first_image(element) or ("" if self._as == "file" else None)
 
     def _convert(self, value: Any, page: Page) -> Any:
         if self._as == "bool":
@@ -162,15 +189,25 @@ class Field:
             return self._dates.read(value, page.language())
         if self._as in _OF_STRUCTURE:
             return None if (element := markup_of(value)) is None else _OF_STRUCTURE[self._as](element)
+        if self._is_link:
+            return self._link_of(value, page)
         if not isinstance(value, str):
-            return None if self._as == "url" else value
+            return value
         if self._as == "markdown":
             return _markdown(value, page.base)
-        if self._as == "url":
-            return _absolute(value, page)
         if self._as == "text" and self._json and (element := markup_of(value)):
             return page.reading.lines(element)
         return value if self._as or self._keeps_json else " ".join(value.split())
+
+    def _link_of(self, value: Any, page: Page) -> str | None:
+        if isinstance(value, dict):  # Such as schema.org's ImageObject.
+            value = value.get("contentUrl") or value.get("url") or value.get("src")
+        if not isinstance(value, str):
+            return None
+        url = _absolute(largest_in(value) if self._is_srcset and page.reading.finds_images else value, page)
+        if url is None or self._as == "url":
+            return url
+        return None if value.lstrip().startswith("#") else FileRef(url.partition("#")[0])
 
     def _truth_of(self, value: Any) -> bool | None:
         """In markup, and with a regex, to be there is to be true. JSON has to say so."""

@@ -28,6 +28,8 @@ class Reading:
     lines = staticmethod(text.lines_of)
     figures = staticmethod(text.figures_of)
     item_texts = text.ItemTexts
+    # Whether the URL of an image is that of the real picture, and not just its `src`.
+    finds_images = True
 
     @staticmethod
     def number(

@@ -43,6 +43,7 @@ class _ItemTexts(ItemTexts):
 
 class _Released(Reading):
     item_texts = _ItemTexts
+    finds_images = False
 
     @staticmethod
     def kind(labelled: Kind, body: bytes) -> Kind:
