@@ -21,6 +21,7 @@ class Reason(StrEnum):
     REPEATING_PATH = "repeating_path"
     TOO_MANY_LINKS = "too_many_links"
     FOLLOW_FILTER = "follow_filter"
+    NOFOLLOW = "nofollow"
     UNUSABLE_TYPE = "unusable_type"
     LOGIN_PAGE = "login_page"
     TASK_REMOVED = "task_removed"
@@ -103,6 +104,7 @@ ADVICE = {
     ),
     "too_many_links": Advice("Its page has more than 100,000 links", "Narrow the `follow` entry's selector"),
     "follow_filter": Advice("A `follow` entry's own `allow` or `deny` refused it", "Change that entry's patterns"),
+    "nofollow": Advice("Its link or the linking page says `nofollow`", "Leave it, or turn off `politeness.nofollow`"),
     "unusable_type": Advice(
         "No rule of its task can read its Content-Type",
         "Add a rule that reads the type, or keep such links out with `scope.deny`",

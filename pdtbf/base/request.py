@@ -33,13 +33,15 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=
     is_next: bool = False
     # The reply is a file to save under `files_dir`, not a page.
     file: bool = False
+    # Set on the hops that follow a `rel=canonical`: the page that named it, to go back to if they lead nowhere.
+    alias: str | None = None
 
 
 PLAIN = Options()
 
 
 class Links(NamedTuple):
-    """Requests that differ in their URL alone. URLs are absolute http(s), with no fragment or password."""
+    """Requests that differ in their URL alone. URLs are absolute http(s), with no password or bare fragment."""
 
     task: str
     urls: list[str]

@@ -7,7 +7,14 @@ from ada_url import join_url
 # ada parses an absolute URL against any base, and one that can be no base makes every relative URL invalid.
 _NO_BASE = "about:blank"
 _FRAGMENT = re.compile("#[^\0]*")
+# A second # leads to a place on the route's page.
+_ROUTE = re.compile("[^#]*(#[/!][^#]*)")
 _HIGH_BYTE = re.compile("[\x80-\xff]")
+# The usual names of a parameter that says where a page of a listing begins.
+_COUNTS_PAGES = "paged?|pg|page_?no|page_?num|offset|start|skip"
+_IS_A_CURSOR = "cursor|after|_next|page_?token"
+is_paging_parameter = re.compile(f"{_COUNTS_PAGES}|{_IS_A_CURSOR}", re.I).fullmatch
+is_paging_url = re.compile(rf"[?&](?:(?:{_COUNTS_PAGES})=\d|(?:{_IS_A_CURSOR})=)|/page/\d+/?$", re.I).search
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
@@ -26,6 +33,19 @@ def normalize(url: str, base: str | None = None) -> str | None:
         if at >= 0:
             href = href[:start] + href[at + 1 :]
     return href
+
+
+def route_of(href: str) -> str:
+    """Its `#/...` or `#!...`, by which a single-page app names a page. Empty for any other fragment, and for home."""
+    found = _ROUTE.match(href.strip())
+    if found is None or not found[1].strip("#!/"):
+        return ""
+    return join_url("http://a/", found[1].encode(errors="replace").decode()).removeprefix("http://a/")
+
+
+def without_route(url: str) -> str:
+    """What the server is asked for."""
+    return url.partition("#")[0]
 
 
 def cut_fragments(hrefs: list[str]) -> list[str]:

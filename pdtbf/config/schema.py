@@ -218,6 +218,11 @@ class Task(Section, frozen=True, kw_only=True):
         return [StartUrl(url=each) if isinstance(each, str) else each for each in self.start_urls]
 
     @property
+    def has_routes(self) -> bool:
+        """Whether a `#/` or `#!` fragment names one of its pages."""
+        return self.render.hash_routes is not False if isinstance(self.render, Render) else self.render
+
+    @property
     def defaults(self) -> dict[str, Any]:
         """What its fields hold when the page has nothing for them."""
         fields = self.long_fields

@@ -51,8 +51,8 @@ class ChosenHosts:
         named = named_hosts(config)
         self._patterns = (named | set(map(www_twin, named)) | set(config.scope.hosts)) - {"*"}
 
-    def __contains__(self, host: str) -> bool:
-        return matches_host(self._patterns, host) is not None
+    def __contains__(self, host: object) -> bool:
+        return matches_host(self._patterns, str(host)) is not None
 
     def is_related_to(self, domain: str) -> bool:
         """Whether the domain is one of them, or lies above or below one."""

@@ -13,6 +13,7 @@ from pdtbf.config.schema import Dedup
 
 FINGERPRINT_BYTES = 16
 _ESCAPE = re.compile(r"%[0-9a-fA-F]{2}")
+_PATH_PARAMETER = re.compile(r";([^/;=]*)=[^/;]*")
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 
 
@@ -43,10 +44,19 @@ class Fingerprinter:
         """One spelling for the normalised URLs that differ in escapes, parameter order or ignored parameters."""
         if "%" in url:
             url = _ESCAPE.sub(_canonical_escape, url)
+        if "#" in url:
+            # A route has a query of its own.
+            return "#".join(map(self._without_ignored, url.split("#", 1)))
+        return self._without_ignored(url)
+
+    def _without_ignored(self, url: str) -> str:
+        ignored = self._ignored
+        if ignored and ";" in url:
+            path, mark, query = url.partition("?")
+            url = _PATH_PARAMETER.sub(lambda found: "" if ignored(found[1]) else found[0], path) + mark + query
         if "?" not in url:
             return url
         path, _, query = url.partition("?")
-        ignored = self._ignored
         kept = [part for part in query.split("&") if part and not (ignored and ignored(_name_of(part)))]
         # By name alone: the order of a repeated parameter's values can matter to a site.
         kept.sort(key=_name_of)
@@ -54,6 +64,9 @@ class Fingerprinter:
 
     def identity(self, task: str, url: str, options: Options | None) -> bytes:
         """Everything that tells this request from others."""
+        if options is not None and options.file:
+            # As its path does, it depends on the URL's very spelling, and on no task.
+            return f"\0{url}\0file".encode("utf-8", "replace")
         if self.secrets:
             url = self.secrets.for_identity(url)
             if options is not None and options.body:
@@ -78,7 +91,7 @@ class Fingerprinter:
         return xxh3_128_digest(self.identity(task, url, options))
 
     def of_many(self, task: str, urls: list[str], options: Options | None) -> list[bytes]:
-        if self.secrets or (options is not None and self.identity("", "", options) != b"\0"):
+        if self.secrets or self._ignored or (options is not None and self.identity("", "", options) != b"\0"):
             return [self.of(task, url, options) for url in urls]
         canonical = self.canonical
         return [

@@ -2,7 +2,7 @@
 
 import time
 from base64 import b64encode
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass
 from urllib.parse import unquote_to_bytes, urlsplit
 
@@ -11,7 +11,7 @@ from pdtbf.base.request import Options
 from pdtbf.base.secrets import without_credentials
 from pdtbf.base.urls import host_of, normalize, origin_of
 from pdtbf.config.schema import Config
-from pdtbf.config.scope import ChosenHosts, CrawlScope, matches_host, named_hosts
+from pdtbf.config.scope import ChosenHosts, CrawlScope, matches_host, named_hosts, www_twin
 from pdtbf.fetch.login_urls import is_logout
 from pdtbf.fetch.matches import Challenges, Expiry
 from pdtbf.fetch.robots import unpack_robots
@@ -54,6 +54,9 @@ class Site:
     expiry: Expiry | None
     scope: CrawlScope | None
     retry_statuses: tuple[int, ...]
+    accept_statuses: tuple[int, ...] = ()
+    # Beside its own, the hosts that may be in scope.
+    chosen: Container[str] = ()
     wants_type: Callable[[str], bool] | None = None
     # Nothing reads a page's body before the owner has called Visit.decode, and then Visit.screen.
     decodes_late: bool = False
@@ -76,6 +79,15 @@ class Site:
             return Reason.LOGIN_PAGE
         return None
 
+    def may_stand_for(self, canonical: str, depth: int) -> bool:
+        """Whether a page's canonical URL may be crawled, as far as a worker can tell. The master has the last word."""
+        host, own = host_of(canonical), host_of(self.origin)
+        if host not in (own, www_twin(own)) and host not in self.chosen:
+            return False
+        if self.scope is not None and self.scope.refusal_on_its_host(canonical, depth, None):
+            return False
+        return origin_of(canonical) != self.origin or self.refusal(canonical, depth) is None
+
 
 class Sites:
     """Credentials go only to hosts that the user chose, never to one that a link or a redirect brought in."""
@@ -89,6 +101,7 @@ class Sites:
         self._challenges = Challenges(config.challenge)
         self.expiry = Expiry(config) if config.login else None
         self.checks_read_bodies = self._challenges.reads_bodies
+        self._accepted = {task.task_id: task.accept_statuses for task in config.tasks}
         self._auth_hosts = auth.hosts
         self._auth = {"Authorization": f"Bearer {auth.bearer.strip()}"} if auth.bearer else {}
         if auth.basic is not None:
@@ -123,4 +136,6 @@ class Sites:
             expiry=self.expiry if is_chosen else None,
             scope=self._scope,
             retry_statuses=fetch.retry_statuses,
+            accept_statuses=self._accepted.get(task, ()),
+            chosen=self._chosen,
         )

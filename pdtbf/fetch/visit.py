@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from pdtbf.base.reasons import TRANSIENT, Reason
 from pdtbf.base.request import PLAIN, Options
 from pdtbf.base.secrets import without_credentials
-from pdtbf.base.urls import origin_of, resolve_location
+from pdtbf.base.urls import origin_of, resolve_location, route_of, without_route
 from pdtbf.config.patterns import PatternTimeout
 from pdtbf.fetch.robots import robots_text
-from pdtbf.fetch.site import Site
+from pdtbf.fetch.site import Site, merged
 from pdtbf.net.cookies import parse_set_cookie
 from pdtbf.net.exchange import Call, Reply, retry_after_s
 from pdtbf.parse.page import Document, Page
@@ -34,6 +34,8 @@ _ASKS_FOR_LOGIN = "it asks for a login even after several new ones"
 # With these, WordPress and others refuse a page number that is too high.
 _PAST_THE_END = (400, 416, 422)
 _MAX_ERROR_BYTES = 1000
+# Beyond this, browsers send the origin alone.
+_MAX_REFERER_CHARS = 4096
 _SKIPS = (Reason.PRIVATE_ADDRESS, Reason.UNUSABLE_TYPE)
 _PUSHBACKS: dict[Reason | int, Pushback] = {
     Reason.CONNECT: Pushback.GONE,
@@ -82,15 +84,18 @@ class Visit:
 
     def call(self, on_step: Callable[["Visit"], None]) -> Call:
         site, options, self._on_step = self.site, self.options, on_step
-        headers = site.headers_for(self.url, options)
+        url = without_route(self.url) if "#" in self.url else self.url
+        headers = site.headers_for(url, options)
+        if self.item.referer is not None and (referer := _referer(self.item.referer, url)):
+            headers = merged({"Referer": referer}, headers)
         if self._is_conditional():
             validators = {"If-None-Match": self.item.etag, "If-Modified-Since": self.item.modified}
             headers = headers | {name: value for name, value in validators.items() if value}
         if options.sitemap:
-            return Call(self.url, self._on_reply, headers=headers or None, room_bytes=SITEMAP_BYTES)
+            return Call(url, self._on_reply, headers=headers or None, room_bytes=SITEMAP_BYTES)
         # A listing may end with an empty reply of another type.
         wants_type = site.wants_type if options.page is None else None
-        call = Call(self.url, self._on_reply, options.method, options.body, headers or None, wants_type)
+        call = Call(url, self._on_reply, options.method, options.body, headers or None, wants_type)
         call.decodes_late = site.decodes_late
         return call
 
@@ -121,6 +126,17 @@ class Visit:
     def refresh(self, target: str) -> PageReport:
         """For a page whose meta refresh redirects."""
         return self.hop(303, target)
+
+    def alias_of(self, canonical: str) -> Link | None:
+        """For a page that names another URL as its own: the hop to it, if that can lead to a page of this crawl."""
+        site, options = self.site, self.options
+        # The way has led back to where it began.
+        if options.alias in (self.url, canonical) or options.hops >= MAX_HOPS // 2:
+            return None
+        if not site.may_stand_for(canonical, self.item.depth):
+            return None
+        options = replace(_after_redirect(self.url, options, 303, canonical), alias=options.alias or self.url)
+        return Link(self.item.fingerprint, site.task, canonical, options)
 
     def screen(self, page: Page, counts: Counter[str]) -> PageReport | None:
         """For the page as the rules will get it, be it fresh, cached or drawn. Refuses one that is not for members."""
@@ -168,7 +184,7 @@ class Visit:
         if reply.set_cookies and site.jar is not None:
             now = time.time()
             for header in reply.set_cookies:
-                cookie = parse_set_cookie(header, self.url, now)
+                cookie = parse_set_cookie(header, without_route(self.url), now)
                 if cookie is not None and site.jar.put(cookie, now):
                     site.cookie_changes.append(cookie)
         location = reply.location
@@ -184,18 +200,34 @@ class Visit:
             self.reply = reply
         elif reply.status == 304 and self._is_conditional():
             self.report = PageReport(self.item.id, Outcome.UNCHANGED)
-        elif location is not None:
+        elif location is not None and not self._is_accepted(reply):
             self._redirect(reply, location, target)
         elif self.options.sitemap and self.url.endswith("/robots.txt") and reply.status in (404, 410):
             self.reply = Reply(200, {"content-type": "text/plain"})
         elif site.expiry is not None and site.expiry.hides_page(self.url, reply):
             # If new logins change nothing, the status was true.
             self._lapse(f"the site answered with status {reply.status}", f"http_{reply.status}")
+        elif self._is_accepted(reply):
+            self.reply = reply
+            self._heed(reply)
         else:
             self._fail(reply)
 
+    def _is_accepted(self, reply: Reply) -> bool:
+        return reply.status in self.site.accept_statuses and not (self.options.sitemap or self.options.file)
+
+    def _heed(self, reply: Reply) -> None:
+        """Notes whether the host asks for fewer requests."""
+        self.pushback = _PUSHBACKS.get(reply.status, Pushback.NONE)
+        if (self.pushback or reply.status in self.site.retry_statuses) and "retry-after" in reply.headers:
+            self.retry_after_s = retry_after_s(reply.headers, time.time())
+            self.pushback = self.pushback or Pushback.STRUGGLING
+
     def _redirect(self, reply: Reply, location: str, target: str | None) -> None:
         site, status = self.site, reply.status
+        if target is not None and "#" in self.url:
+            # A browser keeps its fragment, unless the redirect has one.
+            target += route_of(location if "#" in location else self.url)
         if target is None:
             self.reply = reply
             self.refuse(Outcome.FAILED, Reason.BAD_REDIRECT, f"{location[:200]!r} is no http or https URL")
@@ -214,19 +246,23 @@ class Visit:
     def _fail(self, reply: Reply) -> PageReport:
         # A login and a page's scripts have a use for an error page.
         self.reply = reply
-        self.pushback = _PUSHBACKS.get(reply.fault or reply.status, Pushback.NONE)
         if reply.fault is not None:
+            self.pushback = _PUSHBACKS.get(reply.fault, Pushback.NONE)
             outcome = Outcome.RETRY if reply.fault in TRANSIENT else Outcome.FAILED
             return self.refuse(Outcome.SKIPPED if reply.fault in _SKIPS else outcome, reply.fault, reply.detail)
         may_be_the_end = self.options.page is not None and reply.status in _PAST_THE_END
         if may_be_the_end and says_nothing_is_there(reply.body[:_MAX_ERROR_BYTES].decode("latin-1")):
             return self.refuse(Outcome.SKIPPED, Reason.PAST_LAST_PAGE, f"the site said so, with status {reply.status}")
-        retry = reply.status in self.site.retry_statuses
-        if (retry or self.pushback) and "retry-after" in reply.headers:
-            self.retry_after_s = retry_after_s(reply.headers, time.time())
-            self.pushback = self.pushback or Pushback.STRUGGLING
-        outcome = Outcome.RETRY if retry else Outcome.FAILED
+        self._heed(reply)
+        outcome = Outcome.RETRY if reply.status in self.site.retry_statuses else Outcome.FAILED
         return self.refuse(outcome, f"http_{reply.status}", f"the site answered with status {reply.status}")
+
+
+def _referer(page: str, url: str) -> str | None:
+    """By the default policy of browsers, strict-origin-when-cross-origin."""
+    if origin_of(page) == origin_of(url):
+        return without_route(page) if len(page) <= _MAX_REFERER_CHARS else f"{origin_of(page)}/"
+    return None if page.startswith("https:") and url.startswith("http:") else f"{origin_of(page)}/"
 
 
 def _after_redirect(url: str, options: Options, status: int, target: str) -> Options:

@@ -3,8 +3,8 @@
 from collections import Counter, deque
 from collections.abc import Iterable
 
-from pdtbf.base.reasons import Reason
-from pdtbf.base.request import PLAIN
+from pdtbf.base.reasons import Reason, may_be_the_hosts_fault
+from pdtbf.base.request import PLAIN, Options
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import derived
@@ -79,6 +79,10 @@ class Outcomes:
         if page.outcome in (Outcome.DONE, Outcome.UNCHANGED):
             return self._done(row, page, new, leased_depth)
         if page.outcome == Outcome.HOP and page.final is not None:
+            if (page.final.options or PLAIN).alias is not None:
+                self._to_canonical(row, page.final)
+                self._admission.admit(page.links, row, new)
+                return True
             page.final.fingerprint = derived(row.fingerprint, "hop")
             self._redirected(row, self._hop(page.final, row))
         elif page.outcome == Outcome.EXPIRED and self._may_try_next_session(row, now):
@@ -94,6 +98,9 @@ class Outcomes:
 
     def refuse(self, row: Row, outcome: Outcome, reason: str, detail: str) -> None:
         statuses, has_failed = self._db.statuses, outcome != Outcome.SKIPPED
+        if (options := row.options) and options.alias not in (None, row.url) and not may_be_the_hosts_fault(reason):
+            self._back_to_alias(row, options)
+            return
         role = self._role_of(row, reason, has_failed=has_failed)
         statuses.set(row.id, (statuses.failed if has_failed else statuses.skipped)(reason, row.task, role))
         self._db.put_url_meta(UrlMeta(row.id, self._db.masker.mask_url(detail)[:_MAX_DETAIL_CHARS]))
@@ -232,6 +239,24 @@ class Outcomes:
         # Replaces what the target's own redirect or failure had noted.
         db.put_url_meta(UrlMeta(target))
         return db.row(target)
+
+    def _to_canonical(self, row: Row, hop: Link) -> None:
+        """As a redirect, but with no second fetch of a page that is done, and with a way back."""
+        db, options = self._db, hop.options or PLAIN
+        known = db.index.find(hop.fingerprint)
+        if known is not None and db.statuses.by_id[known] == DONE:
+            self._redirected(row, known)
+            self._admission.shorten(known, row.depth)
+        elif hop.url != options.alias and self._admission.scope.refusal(hop.url, row.depth, options):
+            self._back_to_alias(row, options)
+        else:
+            hop.fingerprint = derived(row.fingerprint, "hop")
+            self._redirected(row, self._hop(hop, row))
+
+    def _back_to_alias(self, row: Row, options: Options) -> None:
+        """A canonical URL that gives no page must not cost the page that named it, which is then stored as itself."""
+        hop = Link(derived(row.fingerprint, "hop"), row.task, options.alias or row.url, options)
+        self._redirected(row, self._hop(hop, row))
 
     def _hop(self, hop: Link, source: Row) -> int:
         hop.task = source.task

@@ -4,11 +4,11 @@ import re
 
 from pdtbf.base.reasons import DEAD_LINKS, SKIPS_TO_RETRY
 from pdtbf.base.request import PLAIN, is_start
+from pdtbf.base.urls import is_paging_url
 from pdtbf.config.schema import Task
 from pdtbf.state.crawl_db import Row
 from pdtbf.state.url_status import Role
 
-_PAGING_URL = re.compile(r"[?&](?:(?:paged?|offset)=\d|(?:cursor|after)=)|/page/\d+/?$", re.I)
 _NAMES_A_NEXT_PAGE = re.compile(r"next|(?<!read.)(?<!read)more|older|pag(?:er|in)|page.?token|cursor|after", re.I)
 # Among more start URLs than this, a dead one is a dead link like any other.
 _FEW_STARTS = 20
@@ -31,6 +31,6 @@ def role_of(row: Row, task: Task, reason: str, *, has_failed: bool) -> Role:
     if options.sitemap or (is_start(row.depth, options) and leads_on and is_one_of_few):
         return Role.START
     has_only_listings = task.paginate and all(entry.task not in (None, task.task_id) for entry in task.follow)
-    if has_failed and not is_dead and (has_only_listings or (leads_on and _PAGING_URL.search(row.url))):
+    if has_failed and not is_dead and (has_only_listings or (leads_on and is_paging_url(row.url))):
         return Role.NEXT_PAGE
     return Role.NONE

@@ -6,6 +6,7 @@ from itertools import compress, islice
 from typing import cast
 
 from pdtbf.base.reasons import Reason
+from pdtbf.base.request import PLAIN
 from pdtbf.base.urls import origin_of
 from pdtbf.config.schema import Config
 from pdtbf.config.scope import named_hosts
@@ -143,6 +144,9 @@ class Scheduler:
             if batch and robots is not None:
                 rows = [row for row in rows if self._is_allowed(row, robots)]
         items = [Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows]
+        if self._config.fetch.referer:
+            for item, row in zip(items, rows, strict=True):
+                item.referer = self._linking_page(row)
         if witness:
             items[0].is_probe = True
         elif self._db.meta.pass_number:
@@ -165,6 +169,15 @@ class Scheduler:
             login_page=self._db.meta.login_page if self._config.login else None,
             named=host.name in self._named_hosts or bool(self._admission.scope.start_hosts.get(host.name)),
         )
+
+    def _linking_page(self, row: Row) -> str | None:
+        """Only its origin, if its URL holds a secret."""
+        db = self._db
+        while row.options is not None and row.options.hops and row.parent is not None:
+            row = db.row(row.parent)
+        if row.parent is None or ((page := db.row(row.parent)).options or PLAIN).sitemap:
+            return None
+        return page.url if db.masker.mask_text(page.url) == page.url else f"{origin_of(page.url)}/"
 
     def _next_probe(self, lane: Lane) -> int:
         """A failing host gets URLs that have not failed yet, but now and then one from far off, or one that has."""

@@ -23,7 +23,7 @@ _SIGNS = {
     "same_request": "{count} led to a next page that counts as the same request, as at {example}, so paging ended. "
     "Take its parameter out of `dedup.ignore_params`, or set `dedup.fingerprint: request`.",
     "hash_routes": "What follows the # in a start URL such as {example} is for the page's script, and was left out. "
-    "Crawl the URLs from which that script loads its data.",
+    "Set `render: true`, or crawl the URLs from which that script loads its data.",
     "likely_trap": "Links lead on and on, as at {example}, which is at least 100 links from a start URL. "
     "If that is a calendar or the like, keep it out with `scope.deny`.",
 }

@@ -23,6 +23,7 @@ _COUNT_WORDS = {
     "unchanged": "pages unchanged (304)",
     "not_http": "links that are not http(s)",
     "missing_required": "records dropped for a missing required field",
+    "noindex": "pages not stored as they say noindex",
     "guest_pages": "pages that offer a login",
     "missing_key": "records that lack their key",
     "repaired": "records repaired to be storable",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from pdtbf.base.reasons import explain
-from pdtbf.base.urls import host_of, normalize, origin_of
+from pdtbf.base.urls import host_of, normalize, origin_of, route_of
 from pdtbf.config.scope import CrawlScope, limits_for
 from pdtbf.fetch.site import Sites
 from pdtbf.state.crawl_db import Row
@@ -42,7 +42,7 @@ def why_lines(history: History, written: str) -> list[str]:
 def _spellings(written: str) -> list[str]:
     """What to look for, in turn. An invalid link is stored as its page wrote it."""
     if url := normalize(written):
-        return [url]
+        return list(dict.fromkeys([url + route_of(written), url]))
     guesses = [] if "://" in written else [normalize(f"{scheme}://{written}") for scheme in ("http", "https")]
     return [written, *filter(None, guesses)]
 

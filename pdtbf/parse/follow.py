@@ -25,7 +25,7 @@ class FollowEntry:
         given = [name for name in _SOURCES if getattr(spec, name) not in (None, False)]
         if len(given) != 1:
             raise ConfigError(
-                "a follow entry takes its URLs from exactly one of field, css, xpath, url and every_link; "
+                "a follow entry takes its URLs from exactly one of field, css, xpath, link, url and every_link; "
                 f"this has {' and '.join(given) or 'none'}",
                 (*key, *given[1:2]),
             )
@@ -47,7 +47,10 @@ class FollowEntry:
 
     def run(self, page: Page, records: list[Record], collector: LinkCollector) -> None:
         """`records` have the page's carry merged in."""
-        found = [each for each in self._find(page, records, collector.carry) if each[0] and self._can_fill(each[1])]
+        found = self._find(page, records, collector.carry)
+        if collector.nofollow is not None and self.spec.url is None:
+            found = [(collector.followable(self.task, hrefs), values) for hrefs, values in found]
+        found = [each for each in found if each[0] and self._can_fill(each[1])]
         is_next = self._may_chain and all(
             hrefs.count(found[0][0][0]) == len(hrefs) and all(values[n] == found[0][1][n] for n in self._placeholders)
             for hrefs, values in found

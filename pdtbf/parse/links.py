@@ -7,7 +7,7 @@ import msgspec
 
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import PLAIN, Links, Options
-from pdtbf.base.urls import cut_fragments, normalize, origin_of
+from pdtbf.base.urls import cut_fragments, normalize, origin_of, route_of
 from pdtbf.config.patterns import Pattern
 from pdtbf.parse.charsets import encode_query
 from pdtbf.parse.page import Extraction, Page, Record
@@ -61,7 +61,10 @@ def encode_carry(carry: Record) -> bytes | None:
 class LinkCollector:
     """Gathers the requests of one page in `result`."""
 
-    __slots__ = ("_depth", "_page", "_room", "_settled", "carry", "dropped", "result", "task_id", "task_ids")
+    __slots__ = (
+        "_depth", "_page", "_room", "_routed", "_settled", "carry", "dropped", "nofollow", "result", "task_id",
+        "task_ids",
+    )  # fmt: skip
 
     def __init__(
         self,
@@ -71,7 +74,9 @@ class LinkCollector:
         carry: Record,
         settled: SettledLinks | None = None,
         depth: int = 0,
+        routed: Container[str] = (),
     ) -> None:
+        """The pages of the `routed` tasks may be named by a fragment."""
         self.result = Extraction()
         self.task_id = task_id
         self.task_ids = task_ids
@@ -79,14 +84,28 @@ class LinkCollector:
         self.carry = carry
         # The records that lack a required field.
         self.dropped: list[Record] = []
+        # The hrefs that the page asks crawlers not to follow.
+        self.nofollow: Container[str] | None = None
         self._page = page
+        self._routed = routed
         self._settled = settled
         self._depth = depth
         self._room = MAX_LINKS_PER_PAGE
 
     def resolve(self, task: str, hrefs: list[str]) -> list[str]:
         """The distinct http(s) URLs among `hrefs`."""
-        return self._distinct(task, hrefs, resolve_hrefs(hrefs, self._page.base, self._page.encoding))
+        resolved = resolve_hrefs(hrefs, self._page.base, self._page.encoding)
+        if task in self._routed:
+            pairs = zip(resolved, hrefs, strict=True)
+            resolved = [url if isinstance(url, Reason) else url + route_of(href) for url, href in pairs]
+        return self._distinct(task, hrefs, resolved)
+
+    def followable(self, task: str, hrefs: list[str]) -> list[str]:
+        """Skips those of the page's own links that it marks `nofollow`."""
+        if (nofollow := self.nofollow) is None:
+            return hrefs
+        self._skip(task, self.resolve(task, [href for href in hrefs if href in nofollow]), Reason.NOFOLLOW)
+        return [href for href in hrefs if href not in nofollow]
 
     def add(self, task: str, urls: list[str], options: Options, allow: Patterns = (), deny: Patterns = ()) -> list[str]:
         """Returns the URLs that became requests."""
@@ -114,7 +133,7 @@ class LinkCollector:
     def add_plain(self, entry: Hashable, task: str, hrefs: list[str], allow: Patterns, deny: Patterns) -> None:
         """Bare GETs. Those that are settled cost no step of Python. `entry` stands for `task`, `allow` and `deny`."""
         page, result = self._page, self.result
-        if self._settled is None or len(hrefs) > self._room:
+        if self._settled is None or len(hrefs) > self._room or task in self._routed:
             self.add(task, self.resolve(task, hrefs), PLAIN, allow, deny)
             return
         context = (entry, page.encoding, self._depth)

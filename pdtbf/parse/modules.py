@@ -93,7 +93,10 @@ def _queue(request: Request, collector: LinkCollector) -> None:
         raise ValueError(f"page.request() names the task {task!r}, which the config does not have")
     if request.url is not None:
         carry = encode_carry(collector.carry | _storable(request.carry))
-        collector.add(task, *build_request(collector.resolve(task, [request.url]), request.shape, carry))
+        collector.add(
+            task,
+            *build_request(collector.resolve(task, collector.followable(task, [request.url])), request.shape, carry),
+        )
 
 
 def find_module(name: str, folder: Path) -> Path | None:

@@ -10,7 +10,7 @@ from frostwork import encoding as whatwg
 from pdtbf.base.errors import PdtbfError
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import PLAIN, Links, Options
-from pdtbf.base.urls import normalize
+from pdtbf.base.urls import normalize, without_route
 from pdtbf.parse.charsets import UTF8, Kind, find_encoding, read_content_type
 from pdtbf.parse.element import CODE_TAGS, Element
 from pdtbf.parse.html_tree import parse_fragment
@@ -53,6 +53,8 @@ class Extraction:
     counts: dict[str, int] = field(default_factory=dict)
     # Where a meta refresh redirects. Such a page gives nothing else.
     refresh: str | None = None
+    # With `scope.canonical`: the other URL that the page calls its own.
+    canonical: str | None = None
     # Why the reply is a fault and not an empty page, if it is.
     unreadable: str | None = None
     # A kind of gap that the page is a sign of.
@@ -128,7 +130,7 @@ class Page:
     def base(self) -> str:
         """What the page's links are relative to."""
         bases = self.elements("base", "href", b"<base")
-        return (normalize(bases[0].attributes()["href"], self.url) if bases else None) or self.url
+        return (normalize(bases[0].attributes()["href"], self.url) if bases else None) or without_route(self.url)
 
 
 # Rules of different types can be chained, so each type takes any other's match in one of these three forms.

@@ -57,7 +57,7 @@ class Robots:
 
     def __init__(self, body: bytes, user_agent: str) -> None:
         self.sitemaps: list[str] = []
-        names = [*_product_tokens(user_agent), "*"]
+        names = [*product_tokens(user_agent), "*"]
         groups = self._read_groups(body, names)
         group = next((groups[name] for name in names if name in groups), _Group())
         self.crawl_delay_s = group.delay_s
@@ -134,7 +134,7 @@ def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
             yield key.lastgroup, line[key.end() :].partition(b"#")[0].strip()
 
 
-def _product_tokens(user_agent: str) -> list[str]:
+def product_tokens(user_agent: str) -> list[str]:
     """The names we answer to: "shopbot" in "Mozilla/5.0 (compatible; ShopBot/2.1)"."""
     names = [(first or later).lower() for first, later in _PRODUCT.findall(user_agent)]
     return [name for name in names if name not in _BROWSER_PRODUCTS] or names[:1]

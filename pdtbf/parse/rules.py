@@ -1,5 +1,6 @@
 """A config's rules, compiled once and run on every page."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -8,11 +9,12 @@ from frostwork.encoding import resolve_label
 
 from pdtbf.base.errors import ConfigError, KeyPath
 from pdtbf.base.request import PLAIN, Links, Options
-from pdtbf.base.urls import normalize
+from pdtbf.base.urls import normalize, route_of
 from pdtbf.config.patterns import PatternTimeout
 from pdtbf.config.schema import Config, Task
 from pdtbf.parse.chains import compile_chains
 from pdtbf.parse.charsets import Kind, kind_of, may_be_xml, read_content_type
+from pdtbf.parse.directives import RobotsTags, canonical_of
 from pdtbf.parse.fields import is_empty
 from pdtbf.parse.follow import FollowEntry
 from pdtbf.parse.links import LinkCollector
@@ -70,6 +72,9 @@ class Rules:
         }
         self.folder = folder
         check_field_names(config)
+        self._routed = {task.task_id for task in config.tasks if task.has_routes}
+        self._robots_tags = RobotsTags(config.fetch.user_agent) if config.politeness.nofollow else None
+        self._reads_canonical = config.scope.canonical
         self._paginators = {name: task.paginator for name, task in self._tasks.items() if task.paginator}
         # A paginator rewrites the links to its task, and may tell by a page's links whether a listing goes on.
         self._need_every_link = {
@@ -103,6 +108,9 @@ class Rules:
     def page(self, task_id: str, document: Document) -> Page:
         """For whoever reads it before `extract` does, so that it is parsed once."""
         task = self._tasks[task_id]
+        if document.status >= 300 and not self.can_read(task_id, document):
+            # Its status and headers may be all that the rules want of an error page.
+            document = replace(document, body=b"", content_type="text/html")
         return Page(document, task.encoding, needs_tree=task.needs_tree)
 
     def extract(
@@ -120,7 +128,10 @@ class Rules:
             return Extraction(refresh=target)
         carry, previous = _open_carry(document.options)
         settled = None if task_id in self._need_every_link else settled
-        collector = LinkCollector(page, task_id, self._tasks, carry, settled, depth)
+        collector = LinkCollector(page, task_id, self._tasks, carry, settled, depth, self._routed)
+        is_noindex = False
+        if self._robots_tags is not None:
+            is_noindex, collector.nofollow = self._robots_tags.read(page)
         records: list[Record] = []
         listed: list[Record] = []
         has_items = False
@@ -136,8 +147,14 @@ class Rules:
         result = self._follow(task, page, document.options, collector, records, listed, previous)
         if has_graphql_errors(page):
             result.sign = "partial_reply"
-        if not has_items:
+        # An error page whose status the task accepts is what it is.
+        if not has_items and document.status < 300:
             result.unreadable = _fault_of(task, page, document.options, collector, records)
+        if self._reads_canonical:
+            result.canonical = canonical_of(page, document.options)
+        if is_noindex:
+            result.records = []
+            result.count("noindex")
         return result
 
     def follow_records(self, task_id: str, url: str, options: Options, records: list[Record]) -> Extraction:
@@ -145,7 +162,7 @@ class Rules:
         task = self._tasks[task_id]
         page = Page(Document(url, b"", "text/plain", options))
         carry, previous = _open_carry(options)
-        collector = LinkCollector(page, task_id, self._tasks, carry)
+        collector = LinkCollector(page, task_id, self._tasks, carry, routed=self._routed)
         merged = _with_carry(records, collector.carry)
         if not task.chains or any(chain.store for chain in task.chains):
             collector.result.records += merged
@@ -236,7 +253,7 @@ def _start_links(task: Task, key: KeyPath) -> list[Links]:
         if (url := normalize(start.url)) is None:
             raise ConfigError(f"{start.url!r} is not a valid URL; write it in full, as https://host/path", at)
         check_shape(start, at)
-        urls, options = build_request([url], start, None)
+        urls, options = build_request([url + route_of(start.url) if task.has_routes else url], start, None)
         shared = None if options == PLAIN else options
         if result and result[-1].options == shared:
             result[-1].urls.extend(urls)

@@ -104,7 +104,7 @@ class PageProcessor:
         if options.sitemap:
             found = read_sitemap(task, document)
             found.links = self._rules.first_pages(found.links)
-        elif not self._rules.can_read(task, document):
+        elif reply.status < 300 and not self._rules.can_read(task, document):
             detail = f"no rule can read the type {document.content_type[:100]!r}"
             return PageResult(visit.refuse(Outcome.SKIPPED, Reason.UNUSABLE_TYPE, detail))
         else:
@@ -119,7 +119,9 @@ class PageProcessor:
         if reply.flaw:
             batch.counts[reply.flaw] += 1
         page = PageReport(item.id, Outcome.DONE, sign=found.sign)
-        if options.method == "GET" and not found.sign:
+        if found.canonical is not None and (hop := visit.alias_of(found.canonical)):
+            self._take_for_alias(page, hop, document, found)
+        if options.method == "GET" and not found.sign and reply.status < 300 and page.outcome == Outcome.DONE:
             page.etag, page.modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
         result = self._result(page, item, task, document, found, visit.fetched_at, batch)
         if result.size > MAX_PAGE_RESULT_BYTES:
@@ -129,6 +131,14 @@ class PageProcessor:
             page.body = pack(visit.url, options.method, reply, visit.fetched_at)
             result.size += len(page.body.packed)
         return result
+
+    def _take_for_alias(self, page: PageReport, hop: Link, document: Document, found: Extraction) -> None:
+        """Its records are not stored in the canonical page's name, since it may show an old or a filtered version."""
+        hop.fingerprint = self._fingerprints.of(hop.task, hop.url, hop.options)
+        if hop.fingerprint == self._fingerprints.of(hop.task, document.url, document.options):
+            document.url = hop.url
+        else:
+            page.outcome, page.final, found.records = Outcome.HOP, hop, []
 
     def _result(
         self,
@@ -143,7 +153,7 @@ class PageProcessor:
         """`final` is where the item's redirects ended."""
         url, options = final.url, final.options
         key = self._fingerprints.of(task, url, options) if options.hops else item.fingerprint
-        if key != item.fingerprint:
+        if key != item.fingerprint and page.final is None:
             page.final = Link(key, task, url, options)
         if found.counts:
             batch.counts.update(found.counts)

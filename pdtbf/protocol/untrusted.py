@@ -8,7 +8,7 @@ from typing import Annotated, Any, get_args
 import msgspec
 
 from pdtbf.base.reasons import Reason
-from pdtbf.base.urls import normalize
+from pdtbf.base.urls import normalize, route_of
 from pdtbf.protocol.messages import BAD_REQUEST, AnyRequest, Refusal, UploadTasks
 from pdtbf.protocol.work import Link
 
@@ -158,4 +158,4 @@ def vet(upload: UploadTasks) -> None:
 
 
 def _is_normal(link: Link) -> bool:
-    return _plainly_normal(link.url) is not None or normalize(link.url) == link.url
+    return _plainly_normal(link.url) is not None or f"{normalize(link.url)}{route_of(link.url)}" == link.url

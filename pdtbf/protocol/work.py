@@ -47,6 +47,8 @@ class Item(Struct, array_like=True, omit_defaults=True, gc=False):
     body: Body | None = None
     # A page that is done already, to see whether its host still serves it.
     is_probe: bool = False
+    # With `fetch.referer`: the page that linked to it.
+    referer: str | None = None
 
 
 class LoginAddress(Struct, array_like=True, frozen=True):
@@ -118,7 +120,7 @@ class Outcome(IntEnum):
     FAILED = 2
     # Failed, but worth another attempt.
     RETRY = 3
-    # Redirected to `final`, on another origin.
+    # Redirected to `final`, on another origin; or an alias of `final`, and then its links count.
     HOP = 4
     # The site wants a new login first.
     EXPIRED = 5

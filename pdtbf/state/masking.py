@@ -15,7 +15,7 @@ import msgspec
 
 from pdtbf.base.request import Options
 from pdtbf.base.secrets import Secrets, named_as_secrets
-from pdtbf.base.urls import normalize
+from pdtbf.base.urls import normalize, route_of
 
 # A variable that is not named as a secret is masked only in the first few spellings, those that a config can hold.
 _CONFIG_SPELLINGS = 3
@@ -54,7 +54,7 @@ class Masker:
         if "<" not in stored or (url := self.unmask(stored)) == stored:
             return stored
         # A key that has been replaced may need escapes that the last one did not.
-        return normalize(url) or url
+        return normal + route_of(url) if (normal := normalize(url)) else url
 
     def readable(self, stored: str) -> str:
         """With each marker, and any secret that an older pdtbf left unmasked, as `${NAME}`."""
@@ -88,6 +88,7 @@ class Masker:
             options,
             headers={name: in_request(value) for name, value in options.headers.items()},
             request_url=options.request_url and in_request(options.request_url),
+            alias=options.alias and in_request(options.alias),
             body=swapped(options.body, in_request),
             carry=swapped(options.carry, in_carry),
         )

@@ -13,7 +13,7 @@ from pdtbf.base.errors import OutOfTime, UsageError
 from pdtbf.base.log import keep_secret
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import PLAIN
-from pdtbf.base.urls import host_of, normalize
+from pdtbf.base.urls import host_of, normalize, route_of
 from pdtbf.base.wording import counted, suggest
 from pdtbf.cli.flags import Flags, draft_of, page_options
 from pdtbf.cli.options import set_option, show
@@ -67,6 +67,8 @@ def try_page(
     if not has_flags and (config or overrides or task or os.path.exists("config.yaml")):
         source = load_config(config or Path("config.yaml"), overrides)
         keep_secret(source.url_secrets)
+    if url and written and any(each.has_routes for each in source.config.tasks if task in (None, each.task_id)):
+        url += route_of(written)
     show(_report_lines(source, compile_config(source).rules, url, file, task, whole=whole))
 
 
@@ -104,11 +106,11 @@ def _report_lines(
         document = read_file(file, url, config)
         task = task_for(document)
     else:
-        trial = Trial(source, scope, url, is_start=start is not None)
+        trial = Trial(source, scope, url, [tasks[task_id]] if task_id else config.tasks, is_start=start is not None)
         with contextlib.closing(trial.client):
             visit = trial.open(url, (start and start.options) or PLAIN)
             task = task_for(visit.document)
-            if not rules.can_read(task.task_id, visit.document):
+            if visit.reply.status < 300 and not rules.can_read(task.task_id, visit.document):
                 raise failure(visit.url, Reason.UNUSABLE_TYPE)
             document = trial.read(visit, task).document
         robots = {origin: state.rules for origin, state in trial.client.robots.items()}
@@ -123,6 +125,10 @@ def _report_lines(
     yield ""
     if found.refresh:
         yield f"The page redirects to {found.refresh}, so it gives nothing itself."
+    if found.canonical:
+        yield f"The page names {found.canonical} as canonical. If that is in scope, a crawl stores it instead."
+    if found.counts.get("noindex"):
+        yield "The page says noindex, so politeness.nofollow keeps its records out."
     lacking = found.counts.get("missing_required")
     yield f"Records: {len(found.records):,}" + (
         f" ({lacking:,} dropped for lack of a required field)" if lacking else ""

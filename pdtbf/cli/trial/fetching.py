@@ -2,6 +2,7 @@
 
 import contextlib
 from collections import Counter
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
@@ -42,8 +43,10 @@ def read_file(path: Path, url: str, config: Config) -> Document:
 class Trial:
     """Plays the master's part in fetching one page: robots.txt, the scope of each hop, and logging in."""
 
-    def __init__(self, source: Source, scope: CrawlScope, url: str, *, is_start: bool) -> None:
+    def __init__(self, source: Source, scope: CrawlScope, url: str, tasks: Iterable[Task], *, is_start: bool) -> None:
+        """The page is for one of `tasks`."""
         config = source.config
+        self._accepted = tuple(status for task in tasks for status in task.accept_statuses)
         cookies = read_cookie_file(config.auth.cookies_file) if config.auth.cookies_file else []
         self.client = BlockingClient(config, cookies)
         # The user spelled it out, so it may be private. Only the start URLs' hosts get credentials.
@@ -110,6 +113,7 @@ class Trial:
             raise failure(origin, robots.failure.reason or "", robots.failure.detail)
         site = client.sites.open(origin, named=named, jar=client.jar, robots=robots.rules)
         site.expiry = site.expiry and site.expiry.knowing(self._portrait)
+        site.accept_statuses = self._accepted
         return site
 
     def _log_in(self) -> None:
