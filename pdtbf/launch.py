@@ -48,6 +48,8 @@ def compile_config(source: Source) -> CompiledConfig:
             load_solver(config, source.folder)
             for key, css in ((("form",), config.login.form), (("captcha", "image"), config.login.captcha.image)):
                 compile_selector("css", css or "form", ("login", *key))
+            for index, step in enumerate(config.login.steps):
+                compile_selector("css", step.form or "form", ("login", "steps", index, "form"))
         check_cookie_file(config)
         check_selectors(config)
         check_backend(config.dedup)

@@ -48,6 +48,7 @@ class Reason(StrEnum):
     ROBOTS_UNREACHABLE = "robots_txt_unreachable"
     RENDER_TIMEOUT = "render_timeout"
     RENDER_FAILED = "render_failed"
+    ACTION_FAILED = "action_failed"
     RULE_ERROR = "rule_error"
     RULE_TIMEOUT = "rule_timeout"
     UNREADABLE = "unreadable_reply"
@@ -168,6 +169,10 @@ ADVICE = {
     "render_failed": Advice(
         "The browser crashed on it, or it made more than 300 requests",
         "Check the machine's free memory, or set `render.wait_for` to take the page sooner",
+    ),
+    "action_failed": Advice(
+        "One of `render.actions` could not be done on the page",
+        "Mend the action that the detail names; for a button that only some pages have, add `repeat: 1`",
     ),
     "rule_error": Advice("A rule raised an error on the page", "Mend the rule that the detail names"),
     "rule_timeout": Advice(

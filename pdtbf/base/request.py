@@ -35,6 +35,8 @@ class Options(msgspec.Struct, frozen=True, omit_defaults=True, kw_only=True, gc=
     file: bool = False
     # Set on the hops that follow a `rel=canonical`: the page that named it, to go back to if they lead nowhere.
     alias: str | None = None
+    # Set on a hop that an action caused: how many of `render.actions` were done on the pages before this one.
+    actions_done: int = 0
 
 
 PLAIN = Options()

@@ -10,7 +10,7 @@ from msgspec import inspect as types
 from pdtbf.base.errors import ConfigError, KeyPath
 from pdtbf.base.secrets import is_credential, redact_uri
 from pdtbf.base.wording import suggest
-from pdtbf.config.schema import FieldRule, Follow, Render, Rule, Storage
+from pdtbf.config.schema import Action, FieldRule, Follow, LoginStep, Render, Rule, Storage
 from pdtbf.config.source import Origins, format_key
 from pdtbf.config.tree import MAX_DEPTH, Node
 
@@ -28,8 +28,12 @@ _SELECTORS = {
     (FieldRule, "remove"),
     (Follow, "css"),
     (Render, "wait_for"),
+    (Action, "click"),
+    (Action, "fill"),
+    (Action, "wait_for"),
+    (LoginStep, "form"),
 }
-_HOLDS_SECRETS = frozenset({"headers", "form", "fields", "proxies", "uri"})
+_HOLDS_SECRETS = frozenset({"headers", "form", "fields", "steps", "with", "proxies", "uri"})
 
 _VARIABLE = re.compile(r"\$\$\{|\$\{([A-Za-z_]\w*)(?::-([^}]*))?\}")
 _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*\.?\d*|\.\d+)([eE][-+]?\d+)?")

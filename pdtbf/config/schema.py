@@ -213,6 +213,10 @@ class Task(Section, frozen=True, kw_only=True):
     storage: Storage = Storage()
 
     @property
+    def actions(self) -> tuple[Action, ...]:
+        return self.render.actions if isinstance(self.render, Render) else ()
+
+    @property
     def starts(self) -> list[StartUrl]:
         """`start_urls`, each in the long form."""
         return [StartUrl(url=each) if isinstance(each, str) else each for each in self.start_urls]
@@ -273,6 +277,12 @@ class Login(Section, frozen=True, kw_only=True):
     expired: ReplyMatch | None = None
     logged_in: LoggedIn | None = None
     captcha: Captcha = Captcha()
+
+    @property
+    def forms(self) -> tuple[LoginStep, ...]:
+        """In order. `form` and `fields` describe the first, unless only `steps` are given."""
+        has_own = self.form is not None or self.fields or not self.steps
+        return (LoginStep(form=self.form, fields=self.fields), *self.steps) if has_own else self.steps
 
 
 class Basic(Section, frozen=True, kw_only=True):

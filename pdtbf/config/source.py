@@ -83,4 +83,6 @@ class Source:
 
     @cached_property
     def _requests(self) -> str:
-        return repr([(task.start_urls, task.sitemaps, task.follow) for task in self.config.tasks])
+        tasks = self.config.tasks
+        typed = [action.with_ for task in tasks for action in task.actions if action.with_]
+        return repr([*((task.start_urls, task.sitemaps, task.follow) for task in tasks), *typed])

@@ -119,7 +119,7 @@ def _member(writer: Any, record: Any, out: BytesIO) -> bytes:
 def _credentials(source: Source) -> list[tuple[str, str]]:
     config, auth = source.config, source.config.auth
     found = list(named_as_secrets(source.secrets).items())
-    named = [config.fetch.headers, config.login.fields if config.login else {}]
+    named = [config.fetch.headers, *(step.fields for step in (config.login.forms if config.login else ()))]
     for task in config.tasks:
         entries: list[RequestShape] = [*task.starts, *task.follow]
         named += [entry.headers for entry in entries]

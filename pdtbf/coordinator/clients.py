@@ -153,6 +153,8 @@ def holds_secrets(source: Source) -> bool:
     config, secrets = source.config, Secrets(source.secrets.items(), 1)
     if source.url_secrets or config.fetch.headers or config.fetch.proxies or config.login or config.auth != Auth():
         return True
+    if any(secrets.are_in(action.with_ or "") for task in config.tasks for action in task.actions):
+        return True
     entries: list[StartUrl | Follow] = []
     for task in config.tasks:
         entries += (*task.starts, *(StartUrl(url=url) for url in task.sitemaps), *task.follow)

@@ -51,7 +51,8 @@ class Visit:
     """When it is over, either `report` says why there is nothing to parse, or `reply` is the page at `url`."""
 
     __slots__ = (
-        "_on_step", "fetched_at", "item", "options", "pushback", "reply", "report", "retry_after_s", "site", "url",
+        "_on_step", "fetched_at", "item", "options", "pushback", "reply", "report", "retry_after_s", "sign", "site",
+        "url",
     )  # fmt: skip
 
     def __init__(self, site: Site, item: Item) -> None:
@@ -64,6 +65,8 @@ class Visit:
         self.fetched_at = 0.0
         self.pushback = Pushback.NONE
         self.retry_after_s = 0.0
+        # What the renderer has to say of the page's actions, for `PageReport.sign`.
+        self.sign: str | None = None
         try:
             self._begin()
         except PatternTimeout as error:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pdtbf.base.reasons import DEAD_LINKS, Reason, explain
 from pdtbf.base.wording import counted
 from pdtbf.fetch.visit import GUEST_PAGES
+from pdtbf.render.signs import ACTION_GAPS, is_needless
 from pdtbf.state.crawl_db import CrawlDb
 from pdtbf.state.meta import Gap, Progress
 from pdtbf.state.url_status import Loss, Role
@@ -26,6 +27,7 @@ _SIGNS = {
     "Set `render: true`, or crawl the URLs from which that script loads its data.",
     "likely_trap": "Links lead on and on, as at {example}, which is at least 100 links from a start URL. "
     "If that is a calendar or the like, keep it out with `scope.deny`.",
+    **ACTION_GAPS,
 }
 # One URL with such a reason is a gap.
 _KINDS: dict[str, str] = {
@@ -35,6 +37,7 @@ _KINDS: dict[str, str] = {
     Reason.PATTERN_TIMEOUT: "slow_pattern",
     **dict.fromkeys((Reason.HOST_UNAVAILABLE, Reason.CHALLENGE, Reason.ROBOTS_UNREACHABLE), "host_given_up"),
     Reason.LOGIN_FAILED: "login_failed",
+    Reason.ACTION_FAILED: "action_failed",
     **dict.fromkeys((Reason.REPEATING_PATH, Reason.URL_TOO_LONG), "likely_trap"),
     Reason.TOO_MANY_LINKS: "too_many_links",
 }
@@ -45,6 +48,7 @@ _OPENINGS = {
     "rules_failed": "The rules failed on {example}{others}",
     "slow_pattern": "A pattern took too long on {example}{others}",
     "host_given_up": "A host was given up, and with it {example}{others}",
+    "action_failed": "An action could not be done on {example}{others}",
     "login_failed": "No login opened {example}{others}",
     "likely_trap": "Links seem to lead on without end, as at {example}{others}",
     "too_many_links": "A page had too many links to follow them all, such as {example}{others}",
@@ -115,6 +119,8 @@ def _are_too_many(failures: list[Loss], tried: int) -> bool:
 
 def _of_signs(db: CrawlDb, progress: Progress) -> Iterator[Gap]:
     for sign in db.meta.signs:
+        if is_needless(sign.kind, [each.kind for each in db.meta.signs if each.task == sign.task]):
+            continue
         # A long way that came to an end by itself was no trap.
         if sign.kind in _SIGNS and (sign.kind != "likely_trap" or progress.pages.queued):
             example = _shortened(db.masker.readable(sign.example))

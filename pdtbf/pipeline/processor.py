@@ -118,7 +118,7 @@ class PageProcessor:
             return PageResult(visit.refuse(outcome, Reason.UNREADABLE, found.unreadable))
         if reply.flaw:
             batch.counts[reply.flaw] += 1
-        page = PageReport(item.id, Outcome.DONE, sign=found.sign)
+        page = PageReport(item.id, Outcome.DONE, sign=found.sign or visit.sign)
         if found.canonical is not None and (hop := visit.alias_of(found.canonical)):
             self._take_for_alias(page, hop, document, found)
         if options.method == "GET" and not found.sign and reply.status < 300 and page.outcome == Outcome.DONE:

@@ -84,6 +84,8 @@ class Portrait(Struct, frozen=True, kw_only=True):
     members_see_form_alone: bool = False
     # False if they offer a logout and no login.
     members_see_link: bool = True
+    # Of the other pages of `login.steps`, any of which a site may ask for again.
+    later: "tuple[Portrait, ...]" = ()
 
 
 class Lease(Struct, omit_defaults=True, kw_only=True):

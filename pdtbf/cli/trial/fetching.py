@@ -24,6 +24,7 @@ from pdtbf.frontier import SESSIONS_TO_FAIL
 from pdtbf.parse.page import Document, Page
 from pdtbf.protocol.work import Outcome, Portrait
 from pdtbf.render import check_browser
+from pdtbf.render.signs import ACTION_GAPS
 
 _FILE_TYPES = {".html": "text/html", ".htm": "text/html", ".xml": "application/xml", ".json": "application/json"}
 
@@ -85,6 +86,8 @@ class Trial:
                 visit.site.task = task_id
                 client.reactor.wait_for(partial(renderer.render, visit, client.delay_s(visit.site.origin)))
                 if visit.report is None:
+                    if visit.sign in ACTION_GAPS:
+                        say(ACTION_GAPS[visit.sign].format(count="1 page", example=visit.url), level="warning")
                     return visit
                 visit = self._settle(visit)
 
