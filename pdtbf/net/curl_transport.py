@@ -16,7 +16,7 @@ from pdtbf.net.exchange import HeaderList, Reply, read_head
 from pdtbf.net.reactor import READ, WRITE, Reactor, Timer
 from pdtbf.net.settings import Proxy, ca_file
 from pdtbf.net.streaming import StreamedDownload
-from pdtbf.net.tls import CIPHERS, TlsProblem, tls_problem
+from pdtbf.net.tls import ANY_STRENGTH, CIPHERS, TlsProblem, tls_problem
 from pdtbf.net.transfer import REPEATABLE_METHODS, OnDone, Transfer
 
 _POLL_EVENTS = {pycurl.POLL_IN: READ, pycurl.POLL_OUT: WRITE, pycurl.POLL_INOUT: READ | WRITE}
@@ -89,9 +89,10 @@ class _Handle:
         self.transfer: Transfer | None = None
         self._lines: list[bytes] = []
         self._headers: HeaderList | None = None
-        self._way: tuple[str | None, Proxy | None, str, bool] | None = None
+        self._way: tuple[str | None, Proxy | None, str, bool, bool] | None = None
         self._timeouts: tuple[float, float | None, bool] | None = None
         self._is_plain_get = True
+        self._is_insecure = False
         self.curl = curl = pycurl.Curl()
         curl.setopt(pycurl.NOSIGNAL, 1)
         curl.setopt(pycurl.PROTOCOLS, pycurl.PROTO_HTTP | pycurl.PROTO_HTTPS)
@@ -112,7 +113,7 @@ class _Handle:
         self.transfer = transfer
         curl, call = self.curl, transfer.call
         curl.setopt(pycurl.URL, call.url.encode())
-        way = (transfer.address, transfer.proxy, transfer.ciphers, transfer.offers_http2)
+        way = (transfer.address, transfer.proxy, transfer.ciphers, transfer.offers_http2, transfer.route.is_insecure)
         if way != self._way:
             self._set_way(*way)
             self._way = way
@@ -172,8 +173,17 @@ class _Handle:
             and self.curl.getinfo(pycurl.INFO_HTTP_VERSION) <= pycurl.CURL_HTTP_VERSION_1_1
         )
 
-    def _set_way(self, address: str | None, proxy: Proxy | None, ciphers: str, offers_http2: bool) -> None:
+    def _set_way(
+        self, address: str | None, proxy: Proxy | None, ciphers: str, offers_http2: bool, is_insecure: bool
+    ) -> None:
         curl = self.curl
+        if is_insecure != self._is_insecure:
+            # A proxy's certificate has options of its own, and is still checked.
+            curl.setopt(pycurl.SSL_VERIFYPEER, 0 if is_insecure else 1)
+            curl.setopt(pycurl.SSL_VERIFYHOST, 0 if is_insecure else 2)
+            curl.setopt(pycurl.SSLVERSION, pycurl.SSLVERSION_TLSv1_0 if is_insecure else pycurl.SSLVERSION_DEFAULT)
+            self._is_insecure = is_insecure
+        ciphers += ANY_STRENGTH if is_insecure else ""
         curl.setopt(pycurl.SSL_CIPHER_LIST, None if ciphers == CIPHERS else ciphers)
         version = pycurl.CURL_HTTP_VERSION_2TLS if offers_http2 else pycurl.CURL_HTTP_VERSION_1_1
         curl.setopt(pycurl.HTTP_VERSION, version)

@@ -14,7 +14,9 @@ from pdtbf.base.errors import ConfigError
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import is_token
 from pdtbf.base.secrets import Secrets
+from pdtbf.base.urls import host_of
 from pdtbf.config.schema import Fetch
+from pdtbf.config.scope import matches_host
 from pdtbf.net.addresses import AddressGuard, DnsAnswer, Lookup, Resolver, is_public, parse_literal, system_lookup
 from pdtbf.net.exchange import Call, request_headers
 from pdtbf.net.reactor import Reactor, Timer
@@ -51,6 +53,7 @@ class Engine:
         self._fallback_s = min(FALLBACK_AFTER_S, settings.timeout_s / 3)
         self._max_bytes = int(settings.max_body_mb * 2**20)
         self._proxies = itertools.cycle(parse_proxies(settings.proxies)) if settings.proxies else None
+        self._insecure_hosts = frozenset(settings.insecure_hosts)
         self._routes: dict[str, Route] = {}
         self._unknown_names: dict[str, tuple[float, OSError]] = {}
         self._waiting: dict[Transfer, Timer] = {}
@@ -117,7 +120,8 @@ class Engine:
         if not host or not host.isascii() or not host.isprintable() or port == 0:
             self._refuse(transfer, Reason.BAD_URL, "the URL has no valid host and port")
             return
-        transfer.route = Route(host, port or (443 if is_tls else 80), is_tls)
+        is_insecure = bool(self._insecure_hosts and matches_host(self._insecure_hosts, host_of(origin)))
+        transfer.route = Route(host, port or (443 if is_tls else 80), is_tls, is_insecure)
 
         unknown = self._unknown_names.get(host)
         if literal := parse_literal(host):

@@ -31,7 +31,7 @@ from pdtbf.net.exchange import read_head
 from pdtbf.net.reactor import Reactor
 from pdtbf.net.settings import Proxy, ca_file
 from pdtbf.net.streaming import StreamedDownload
-from pdtbf.net.tls import CIPHERS, TlsProblem, client_context, tls_problem
+from pdtbf.net.tls import ANY_STRENGTH, CIPHERS, TlsProblem, client_context, tls_problem, unchecked_context
 from pdtbf.net.transfer import REPEATABLE_METHODS, OnDone, Transfer
 
 _KEEP_ALIVE_S = 118
@@ -230,8 +230,9 @@ class HttpxTransport:
             context = _tls(self._trusted, CIPHERS, "proxy") if transfer.proxy.url.startswith("https:") else None
             proxy = httpx.Proxy(transfer.proxy.url, auth=transfer.proxy.credentials, ssl_context=context)
         trusted = self._trusted if transfer.route.is_tls else None
+        purpose = "HTTP/2" if transfer.offers_http2 else "HTTP/1.1"
         return _Slot(
-            verify=_tls(trusted, transfer.ciphers, "HTTP/2" if transfer.offers_http2 else "HTTP/1.1"),
+            verify=_tls(trusted, transfer.ciphers, purpose, transfer.route.is_insecure),
             trust_env=False,
             http2=transfer.offers_http2,
             proxy=proxy,
@@ -240,9 +241,12 @@ class HttpxTransport:
 
 
 @cache
-def _tls(trusted: str | None, ciphers: str, purpose: str) -> ssl.SSLContext:
+def _tls(trusted: str | None, ciphers: str, purpose: str, is_insecure: bool = False) -> ssl.SSLContext:
     """One for each purpose, since httpx writes its protocols into it. Plain HTTP's trusts nobody, so loads nothing."""
-    context = client_context(trusted) if trusted else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    if is_insecure:
+        context, ciphers = unchecked_context(), ciphers + ANY_STRENGTH
+    else:
+        context = client_context(trusted) if trusted else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     context.set_ciphers(ciphers)
     return context
 

@@ -248,6 +248,8 @@ class Route:
     host: str
     port: int
     is_tls: bool
+    # Its host is in fetch.insecure_hosts.
+    is_insecure: bool = False
     # Passed by the guard, and in the order to try them. Empty behind a proxy.
     addresses: tuple[str, ...] = ()
     expires_at: float = 0
