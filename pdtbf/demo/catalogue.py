@@ -1,6 +1,7 @@
 """What the practice shop sells. Tests compare a crawl's records with this."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
 from functools import cache
 from hashlib import blake2b
 
@@ -23,6 +24,22 @@ _DEPARTMENTS = (
 )
 _RANGES = ("Alder", "Brook", "Cairn", "Dune", "Ember", "Fjord", "Glen", "Heath", "Isle", "Juniper", "Kestrel")
 _COLOURS = ("Amber", "Charcoal", "Coral", "Indigo", "Ivory", "Moss", "Plum", "Slate", "Teal")
+_SIZES = ("Small", "Medium", "Large")
+_MATERIALS = ("Ash", "Brass", "Copper", "Linen", "Oak", "Stoneware")
+_OPENED_ON = date(2024, 1, 1)
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class Variant:
+    sku: str
+    size: str
+    price_cents: int
+    width_cm: int
+    height_cm: int
+
+    @property
+    def price(self) -> float:
+        return self.price_cents / 100
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -43,6 +60,39 @@ class Product:
     @property
     def price(self) -> float:
         return self.price_cents / 100
+
+    @property
+    def photo_paths(self) -> tuple[str, ...]:
+        """The images in full size."""
+        return tuple(path.replace(".svg", "-large.svg") for path in self.image_paths)
+
+    @property
+    def added_on(self) -> date:
+        return _OPENED_ON + timedelta(_pick(self.sku, "added", 730))
+
+    @property
+    def specs(self) -> dict[str, str]:
+        return {
+            "Item number": self.sku,
+            "Rating": f"{self.rating} out of 5",
+            "Material": _MATERIALS[_pick(self.sku, "material", len(_MATERIALS))],
+            "Weight": f"{(1 + _pick(self.sku, 'weight', 90)) / 10} kg",
+        }
+
+    @property
+    def variants(self) -> tuple[Variant, ...]:
+        """The smallest has the item's own price."""
+        width_cm = 10 + _pick(self.sku, "width", 40)
+        return tuple(
+            Variant(
+                sku=f"{self.sku}-{size[0]}",
+                size=size,
+                price_cents=self.price_cents + 500 * step,
+                width_cm=width_cm + 4 * step,
+                height_cm=width_cm // 2 + 3 * step,
+            )
+            for step, size in enumerate(_SIZES[: 1 + _pick(self.sku, "sizes", len(_SIZES))])
+        )
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)

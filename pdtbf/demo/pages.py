@@ -26,6 +26,7 @@ th { padding-right: 2rem; text-align: left }
 .grid li { list-style: none }
 .grid a, .grid small { display: block }
 .item { display: grid; grid-template-columns: repeat(auto-fit, minmax(18rem, 1fr)); gap: 2rem }
+.variants .price { font-size: 1rem }
 .gallery { display: grid; grid-template-columns: 1fr 1fr; gap: .5rem }
 .gallery img:first-child { grid-column: span 2 }
 """
@@ -42,6 +43,7 @@ for (const product of window.listing.products) {
 }
 """
 
+_IMAGE_WIDTH, _PHOTO_WIDTH = 400, 1600
 _PAINT = {"Amber": "#e0a030", "Charcoal": "#444", "Moss": "#7a8f4e", "Slate": "#708090"}
 _SHAPES = (
     '<circle cx="40" cy="30" r="18"/>',
@@ -85,7 +87,8 @@ def _fixed_pages() -> dict[str, Callable[[], Resource]]:
     for category in categories():
         pages.update((item.path, partial(_item_page, category, item)) for item in category.items)
     for item in items():
-        pages.update((path, partial(_image, item, view)) for view, path in enumerate(item.image_paths))
+        for paths, width in ((item.image_paths, _IMAGE_WIDTH), (item.photo_paths, _PHOTO_WIDTH)):
+            pages.update((path, partial(_image, item, view, width)) for view, path in enumerate(paths))
     return pages
 
 
@@ -165,10 +168,25 @@ def _item_page(category: Category, item: Product) -> Resource:
         },
     }
     title = escape(item.title)
-    images = "".join(f'<img src="{path}" alt="{title}">' for path in item.image_paths)
+    images = "".join(
+        f'<img class="photo" src="{small}" srcset="{small} {_IMAGE_WIDTH}w, {large} {_PHOTO_WIDTH}w" alt="{title}">'
+        for small, large in zip(item.image_paths, item.photo_paths, strict=True)
+    )
+    variants = item.variants
+    offers = "".join(
+        f'\n      <li class="variant"><span class="size">{each.size}</span> <small class="sku">{each.sku}</small> '
+        f'<span class="price">${each.price:,.2f}</span></li>'
+        for each in variants
+    )
+    specs = "".join(f"\n      <tr><th>{name}</th><td>{value}</td></tr>" for name, value in item.specs.items())
+    sizes = "".join(
+        f"\n      <tr><td>{each.size}</td><td>{each.width_cm} cm</td><td>{each.height_cm} cm</td></tr>"
+        for each in variants
+    )
+    buy = '<form action="/basket"><button class="buy">Add to basket</button></form>' if item.stock else ""
     return _layout(
         item.title,
-        f"""<p><a href="/">Categories</a> › <a href="{category.path}">{escape(category.name)}</a></p>
+        f"""<p class="crumb"><a href="/">Categories</a> › <a href="{category.path}">{escape(category.name)}</a></p>
 <article class="item">
   <div class="gallery">{images}</div>
   <div>
@@ -176,20 +194,25 @@ def _item_page(category: Category, item: Product) -> Resource:
     <p class="price">${item.price:,.2f}</p>
     <p class="stock">{f"{item.stock}&nbsp;in stock" if item.stock else "Sold out"}</p>
     <p class="description">Made in small batches and finished in {item.colour.lower()}.</p>
-    <table>
-      <tr><th>Item number</th><td>{item.sku}</td></tr>
-      <tr><th>Rating</th><td>{item.rating} out of 5</td></tr>
+    <ul class="variants">{offers}
+    </ul>
+    {buy}
+    <table class="specs">{specs}
     </table>
+    <table class="sizes">
+      <tr><th>Size</th><th>Width</th><th>Height</th></tr>{sizes}
+    </table>
+    <p class="added">Added on {item.added_on.day} {item.added_on:%B %Y}</p>
   </div>
   <script type="application/ld+json">{_script_json(product)}</script>
 </article>""",
     )
 
 
-def _image(item: Product, view: int) -> Resource:
+def _image(item: Product, view: int, width: int) -> Resource:
     paint = _PAINT.get(item.colour, item.colour.lower())
     return Resource(
-        '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 80 60">'
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 80 60" width="{width}"><title>{item.sku}</title>'
         f'<rect width="80" height="60" fill="#e9e3d6"/><g fill="{paint}">{_SHAPES[view]}</g></svg>',
         "image/svg+xml",
     )

@@ -65,3 +65,12 @@ def test_unknown_pages_are_not_found(target):
 def test_root_config_starts_on_the_port_it_serves():
     config = msgspec.convert(yaml.safe_load((ROOT / "config.yaml").read_bytes()), Config)
     assert config.tasks[0].start_urls == (f"http://127.0.0.1:{config.serve_practice_shop}/",)
+
+
+def test_an_item_offers_each_photo_in_two_sizes():
+    item = next(item for item in items() if len(item.image_paths) == 3)
+    offered = [re.findall(r"(\S+) (\d+)w", srcset) for srcset in tree(item.path).xpath("//img/@srcset")]
+    assert [(small, large) for (small, _), (large, _) in offered] == [
+        *zip(item.image_paths, item.photo_paths, strict=True)
+    ]
+    assert all(f'width="{width}"' in render(path).text for pair in offered for path, width in pair)
