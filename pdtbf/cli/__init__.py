@@ -17,6 +17,7 @@ from pdtbf.process.children import prepare_interpreter
 # because start-up is part of speed. The last is the one way from the crawler to the catalog.
 _COMMANDS = {
     "crawl": "pdtbf.cli.crawl:crawl",
+    "check-links": "pdtbf.cli.check_links:check_links",
     "try": "pdtbf.cli.trial:try_page",
     "init": "pdtbf.cli.starting:init",
     "run": "pdtbf.cli.run:run",

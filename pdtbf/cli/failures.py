@@ -34,7 +34,7 @@ def why(url: str, config: Path | None, named: Path | None, overrides: tuple[str,
 
 @click.command()
 @config_argument
-@click.option("--output", "-o", metavar="FILE", help="A .jsonl or .csv file, or - for JSON Lines on stdout.")
+@click.option("--output", "-o", metavar="FILE", help="A file as for export, or - for JSON Lines on stdout.")
 @click.option("--skipped", is_flag=True, help="List the skipped URLs instead.")
 @set_option
 def failed(config: Path, output: str | None, skipped: bool, overrides: tuple[str, ...]) -> None:

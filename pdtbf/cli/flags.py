@@ -26,6 +26,7 @@ _FLAGS = {
     "pattern": "--each",
     "follow": "--follow",
     "start_urls": "URL",
+    "start_urls_file": "--from",
     "headers": "--header",
     "allow": "--allow",
     "deny": "--deny",
@@ -34,6 +35,7 @@ _FLAGS = {
 _LITERAL = re.compile(r""""[^"]*"|'[^']*'|\\.""")
 # Whether it compiles is no test: `h1.` is a slip in CSS, but a valid name in XPath.
 _XPATH_SIGN = re.compile(r"[/@]|^\.\.?$|^\.\[|^[\w-]*\(|^[\w-]+::(?!text$|text\s*,|attr\()|\[(\d|[\w-]+\()")
+_LIST_KEYS = re.compile(r"`(?:start_urls_file: \{path: \.\.\., )?column: (\d+)\}?`")
 _LABEL = "flags"
 _PASSWORD = re.compile(r"^(\w+://[^/?#:]*:)([^/?#]+)(?=@)")
 
@@ -44,7 +46,7 @@ _PAGE_OPTIONS = (
         multiple=True,
         metavar="NAME=SELECTOR",
         help="A field, by CSS or XPath. NAME:text, :markdown, :html, :price, :int, :float, :date, :bool, :url, "
-        ":table or :pairs converts it; :all lists every match.  [default: title=title]",
+        ":table or :pairs converts it; :file downloads it to ./files; :all lists every match.  [default: title=title]",
     ),
     click.option("--each", metavar="SELECTOR", help="A record for each such element, instead of one for the page."),
     click.option("--follow", multiple=True, metavar="SELECTOR", help="The links to follow.  [default: all]"),
@@ -58,6 +60,8 @@ _PAGE_OPTIONS = (
 @dataclass(slots=True, kw_only=True)
 class Flags:
     urls: Sequence[str]
+    url_file: str | None = None
+    column: str | None = None
     fields: Sequence[str] = ()
     each: str | None = None
     follow: Sequence[str] = ()
@@ -93,6 +97,9 @@ class Draft:
             compile_config(source)
         except ConfigError as error:
             cause = str(error).removeprefix(f"{_LABEL}: ").removeprefix(f"{format_key(error.key)}: ")
+            cause = _LIST_KEYS.sub(lambda key: f"`--column {key[1]}`", cause).replace(
+                " relative to the config's folder", " from this folder"
+            )
             raise UsageError(f"{_flag_at(error.key)}: {cause}") from error
         return source
 
@@ -114,11 +121,14 @@ def draft_of(flags: Flags) -> Draft:
             draft.data[name] = given
     task = {
         "task_id": "pages",
-        "start_urls": [_start_url(url, draft) for url in flags.urls],
+        **_starts(flags, draft),
         **({"render": True} if flags.render else {}),
         "parse": _rules(flags.fields, flags.each),
         "follow": [{dialect_of(each): each} for each in flags.follow] if flags.follow else [{"every_link": True}],
     }
+    # A list names the pages that are wanted, unless a flag speaks of links.
+    if flags.url_file is not None and not (flags.follow or flags.depth or flags.allow):
+        del task["follow"]
     draft.data["tasks"] = [task]
     # Bytes that are not UTF-8 arrive as surrogates, which no config can hold.
     if re.search("[\ud800-\udfff]", json.dumps(draft.data, ensure_ascii=False)):
@@ -135,8 +145,8 @@ def refuse_files(urls: Sequence[str]) -> None:
                 remedy = f"To try fields on a saved page, use `pdtbf try {shlex.quote(word)}`"
             else:
                 remedy = (
-                    "To crawl the URLs that it lists, write a config with `pdtbf init URL`, put "
-                    f"`start_urls_file: {word}` in place of its `start_urls`, and use `pdtbf run`"
+                    f"To crawl the URLs that it lists, use `pdtbf crawl --from {shlex.quote(word)}`, "
+                    f"or put `start_urls_file: {word}` in a config"
                 )
             raise UsageError(f"{word} is a file, not a URL. {remedy}. If you mean a site, write https://{word}.")
 
@@ -146,6 +156,18 @@ def _flag_at(key: KeyPath) -> str:
         if flag := _FLAGS.get(str(part)):
             return f"{flag} {key[index + 1]}" if part in ("content", "headers") and key[index + 1 :] else flag
     return format_key(key)
+
+
+def _starts(flags: Flags, draft: Draft) -> dict[str, Any]:
+    if flags.url_file is None:
+        return {"start_urls": [_start_url(url, draft) for url in flags.urls]}
+    if os.path.exists(flags.url_file) and not os.path.isfile(flags.url_file):
+        raise UsageError(
+            f"--from: {flags.url_file} is a folder or a pipe. The list is read twice, so save it as a file."
+        )
+    # The config is kept in another folder.
+    path = os.path.abspath(os.path.expanduser(flags.url_file)).replace("${", "$${")
+    return {"start_urls_file": path if flags.column is None else {"path": path, "column": flags.column}}
 
 
 def _start_url(url: str, draft: Draft) -> str:

@@ -27,6 +27,8 @@ _WRAPPED = re.compile(
     r"""=HYPERLINK\("([^"]*)".*|=?"(.*)",?|'(.*)',?|<(.*)>|\u201c(.*)\u201d|[-*\u2022]\s+(.*)""", re.I
 )
 _COMMENT = re.compile(r"\s+#.*")
+# An order's number and a spreadsheet's error are values, though they start as a comment does.
+_HASH_VALUE = re.compile(r"#(?:\d[\w-]*|N/A|NAME\?|[A-Z/0]+!)")
 _SECOND_URL = re.compile(r"\s(?:https?://|www\.)", re.I)
 _MAX_LINES_IN_CELL = 1000
 _SEPARATORS = "\t;,|"
@@ -82,7 +84,7 @@ def split_rows(lines: Iterator[str], separator: str | None) -> Iterator[list[str
             yield ahead[position]
 
     while line := (ahead.popleft() if ahead else next(lines, "")):
-        if '"' not in line or line.startswith("#"):
+        if '"' not in line or (line.startswith("#") and is_comment(line.split(separator, 1))):
             yield line.split(separator)
             continue
         reader = csv.reader(lines_from(line), dialect)
@@ -115,12 +117,16 @@ class Layout:
 
 def find_layout(lines: list[str], spec: UrlFile) -> Layout:
     separator = _separator(lines, spec)
-    rows = _rows(lines, separator)
+    return layout_of(_rows(lines, separator), separator, spec)
+
+
+def layout_of(rows: Rows, separator: str | None, spec: UrlFile) -> Layout:
+    """`rows` are the first of the file, with their cells stripped."""
     column = _column(rows, spec)
     first = next((n for n, row in enumerate(rows) if not is_comment(row) and url_in(_cell(row, column))), None)
     if first is None:
         where = "" if spec.column is None else f" in column {spec.column!r}"
-        raise _no_urls(spec, where)
+        raise no_urls(spec, where)
     header_at = _header_position(rows[:first], column, spec)
     header = [] if header_at is None else rows[header_at]
     # A row between a sure header and the first URL is data, and so is a URL gone wrong.
@@ -135,7 +141,8 @@ def find_layout(lines: list[str], spec: UrlFile) -> Layout:
 
 
 def is_comment(row: list[str]) -> bool:
-    return bool(row) and row[0].lstrip(BLANKS).startswith(("#", "// "))
+    first = row[0].lstrip(BLANKS) if row else ""
+    return first.startswith(("#", "// ")) and not _HASH_VALUE.fullmatch(first.rstrip(BLANKS))
 
 
 def _rows(lines: list[str], separator: str | None) -> Rows:
@@ -150,7 +157,7 @@ def _name(cell: str) -> str:
     return " ".join(cell.strip(BLANKS + "#\"'").replace("_", " ").casefold().split())
 
 
-def _has_url(row: list[str]) -> bool:
+def has_url(row: list[str]) -> bool:
     return not is_comment(row) and any(map(url_in, row))
 
 
@@ -167,7 +174,7 @@ def _separator(lines: list[str], spec: UrlFile) -> str | None:
 
 def _evidence(rows: Rows, separator: str) -> tuple[bool, bool, int, int]:
     """Whether this surely separates cells, and then what ranks it among others that do."""
-    data = [row for row in rows if _has_url(row)]
+    data = [row for row in rows if has_url(row)]
     if not data:
         return False, False, 0, 0
     width, agreeing = Counter(map(len, data)).most_common(1)[0]
@@ -193,7 +200,7 @@ def _evidence(rows: Rows, separator: str) -> tuple[bool, bool, int, int]:
 
 def _splits_first_column(rows: Rows, separator: str, spec: UrlFile) -> bool:
     """`https://a.test/x,y` with no header: a URL and another cell, or one URL?"""
-    data = [row for row in rows if _has_url(row)]
+    data = [row for row in rows if has_url(row)]
     if not data or min(map(len, data)) < 2:
         return False
     if any(len(row) == 1 and _URL_HEADER.fullmatch(_name(row[0])) for row in rows):
@@ -213,9 +220,9 @@ def _splits_first_column(rows: Rows, separator: str, spec: UrlFile) -> bool:
 
 
 def _column(rows: Rows, spec: UrlFile) -> int:
-    data = [row for row in rows if _has_url(row)]
+    data = [row for row in rows if has_url(row)]
     if not data:
-        raise _no_urls(spec, "")
+        raise no_urls(spec, "")
     wanted = spec.column
     if isinstance(wanted, str):
         header = next((row for row in rows if _name(wanted) in map(_name, row)), None)
@@ -269,8 +276,8 @@ def _named(name: str, header: list[str], spec: UrlFile) -> int:
     return matches[0]
 
 
-def _no_urls(spec: UrlFile, where: str) -> ConfigError:
+def no_urls(spec: UrlFile, where: str) -> ConfigError:
     return ConfigError(
         f"found no URL{where} at the top of {spec.path}; "
-        "it should be text or CSV, with one URL or domain a row, such as https://shop.example/path"
+        "it should be text, CSV or .xlsx, with one URL or domain a row, such as https://shop.example/path"
     )

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 
 from pdtbf.base.reasons import Reason
@@ -10,10 +10,11 @@ from pdtbf.base.request import Links, Options
 from pdtbf.base.urls import normalize, without_userinfo
 from pdtbf.config.schema import Config, Task
 from pdtbf.config.scope import MAX_URL_CHARS
-from pdtbf.config.url_file import read_url_file, url_file_of
+from pdtbf.config.url_file import UrlRow, read_url_file, url_file_of
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
 from pdtbf.parse import Rules
 from pdtbf.parse.links import encode_carry
+from pdtbf.parse.paginate import Paginator
 from pdtbf.protocol.work import Link
 
 BATCH_LINKS = 5000
@@ -25,7 +26,7 @@ def start_batches(config: Config, rules: Rules, secrets: dict[str, str] | None =
     """`secrets` count by name in fingerprints."""
     fingerprints = Fingerprinter(config.dedup, secrets)
     for task in config.tasks:
-        for links in (_in_config(task, rules, fingerprints), _in_file(task, rules, fingerprints)):
+        for links in (_in_config(task, rules, fingerprints), _in_file(task, fingerprints)):
             while batch := list(islice(links, BATCH_LINKS)):
                 yield batch
 
@@ -50,19 +51,26 @@ def _in_config(task: Task, rules: Rules, fingerprints: Fingerprinter) -> Iterato
             yield Link(fingerprints.of(task_id, url, options), task_id, url, options)
 
 
-def _in_file(task: Task, rules: Rules, fingerprints: Fingerprinter) -> Iterator[Link]:
-    spec, task_id = url_file_of(task), task.task_id
-    if spec is None:
-        return
-    for url, is_url, carry in read_url_file(spec):
+def _in_file(task: Task, fingerprints: Fingerprinter) -> Iterator[Link]:
+    if (spec := url_file_of(task)) is not None:
+        yield from map(row_linker(task, fingerprints), read_url_file(spec))
+
+
+def row_linker(task: Task, fingerprints: Fingerprinter) -> Callable[[UrlRow], Link]:
+    """What gives the request for a row of the task's list."""
+    task_id, paginator = task.task_id, Paginator(task.paginate, ()) if task.paginate else None
+
+    def link_of(row: UrlRow) -> Link:
+        url, is_url, carry = row
         if not is_url or len(url) > MAX_URL_CHARS:
             url, reason = url[: MAX_URL_CHARS + 1], Reason.URL_TOO_LONG if is_url else Reason.BAD_URL
-            yield Link(derived(fingerprints.of(task_id, url), reason), task_id, url, None, reason)
-            continue
+            return Link(derived(fingerprints.of(task_id, url), reason), task_id, url, None, reason)
         options = Options(carry=encode_carry(carry)) if carry else None
-        if task.paginate is not None:
-            [(_, [url], options)] = rules.first_pages([Links(task_id, [url], options)])
-        yield Link(fingerprints.of(task_id, url, options), task_id, url, options)
+        if paginator is not None:
+            [(_, [url], options)] = paginator.first_pages(Links(task_id, [url], options))
+        return Link(fingerprints.of(task_id, url, options), task_id, url, options)
+
+    return link_of
 
 
 def hash_routes(task: Task) -> list[str]:

@@ -1,6 +1,7 @@
 """What became of a crawl's URLs, read from outside during or after a run."""
 
 import contextlib
+import re
 import sqlite3
 from collections.abc import Iterator
 from itertools import chain
@@ -16,7 +17,8 @@ from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.state.crawl_db import CrawlDb, Row
 from pdtbf.state.damage import reading
 from pdtbf.state.masking import Masker
-from pdtbf.state.url_status import REDIRECTED
+from pdtbf.state.url_status import DONE, REDIRECTED
+from pdtbf.store.records import is_positional
 
 # `notes` has no index, so what it says of failures and redirects is copied, in one pass, to a table that has.
 _COPY_NOTES = (
@@ -26,6 +28,7 @@ _COPY_NOTES = (
 )
 # An escaped letter, digit or mark can hide any part of a URL from a plain comparison.
 _MAY_HIDE = "(instr(url, '%') AND (url GLOB '*%[3-7]*' OR url GLOB '*%2[DEde]*'))"
+_FINGERPRINT = re.compile("[0-9a-f]{32}")
 _SIEVE_CHARS = 500
 _SIEVE_PARAMETERS = 8
 
@@ -38,6 +41,11 @@ class UrlHistory(NamedTuple):
     detail: str
     # The id of the URL that it was redirected to.
     target: int | None
+
+    @property
+    def outcome(self) -> str:
+        """The reason if there is one, or else the status."""
+        return self.reason or self.status
 
 
 @contextlib.contextmanager
@@ -118,6 +126,35 @@ class History:
             entry = self.entry(entry.target)
             hops[entry.row.id] = entry
         return list(hops.values())
+
+    def shown(self, url: str) -> str:
+        """With the config's secrets hidden."""
+        return self._masker.readable(url)
+
+    def end_of(self, fingerprint: bytes) -> UrlHistory | None:
+        """Where a request's redirects ended. None if the crawl has not met it."""
+        url_id = self.id_of(fingerprint)
+        return None if url_id is None else self.redirects_of(self.entry(url_id))[-1]
+
+    def id_of(self, fingerprint: bytes) -> int | None:
+        url_id = self.db.index.find(fingerprint)
+        # A live run may have added it since.
+        return url_id if url_id is not None and url_id < len(self.db.statuses.by_id) else None
+
+    def page_of(self, record_id: str) -> int | None:
+        """The id of the page that gave a record, in whichever sink, if that page is done in this pass."""
+        if is_positional(record_id):
+            found = _FINGERPRINT.match(record_id)
+            page = found and (bytes.fromhex(found[0]),)
+        else:
+            page = self._sql.execute("SELECT page FROM records WHERE key = ?", (record_id,)).fetchone()
+        url_id = self.id_of(page[0]) if page else None
+        return url_id if url_id is not None and self.db.statuses.by_id[url_id] == DONE else None
+
+    def parents(self) -> Iterator[tuple[int, int]]:
+        """Each URL's id with that of the one that first led to it, which is lower, in order."""
+        query = "SELECT id, parent FROM urls WHERE id < ? AND parent IS NOT NULL ORDER BY id"
+        return self._sql.execute(query, (len(self.db.statuses.by_id),))
 
     def sources(self, row: Row) -> tuple[str | None, str | None]:
         """The URL whose redirects led to this one, if any, and the page that linked to that. None for a start URL."""

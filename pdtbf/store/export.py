@@ -7,7 +7,7 @@ import re
 import signal
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
@@ -37,6 +37,8 @@ def check_output(output: str) -> Path:
         )
     if suffix == ".parquet":
         require("pyarrow", "parquet", "Export to Parquet")
+    elif suffix == ".xlsx":
+        require("xlsxwriter", "xlsx", "Export to Excel")
     path = Path(os.path.realpath(os.path.expanduser(output)))
     if os.path.isdir(path):
         raise UsageError(f"cannot write {output}: it is a folder; name a file")
@@ -49,9 +51,12 @@ def check_output(output: str) -> Path:
     return path
 
 
-def export(records: Records, output: str) -> int:
-    """Returns how many records were written. From a damaged crawl it writes what it can, and then raises."""
-    tally = _Tally(records)
+def export(records: Records, output: str, columns: Sequence[str] = ()) -> int:
+    """Returns how many records were written. From a damaged crawl it writes what it can, and then raises.
+
+    A table has the `columns` even if it has no row.
+    """
+    tally = _Tally(records, columns)
     if output == "-":
         _to_stdout(tally)
     else:
@@ -65,8 +70,9 @@ def export(records: Records, output: str) -> int:
 class _Tally:
     """Counts the records that pass, and holds back the news of damage until the output is complete."""
 
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, columns: Sequence[str]) -> None:
         self._records = records
+        self.columns = columns
         self.count = 0
         self.damage: StateDamaged | None = None
 
@@ -88,7 +94,7 @@ def _to_file(records: _Tally, output: str) -> str:
             with partial.open("xb") as file:
                 if path.exists():
                     partial.chmod(path.stat().st_mode & 0o777)
-                write(records, file)
+                write(records, file, records.columns)
             if records.damage and path.exists():
                 # An earlier export may be the only complete one.
                 names = (path.with_stem(f"{path.stem}.salvaged-{number}") for number in count(1))
@@ -131,28 +137,35 @@ def _to_stdout(records: Records) -> None:
             raise PdtbfError(f"cannot write to stdout: {exc.strerror}; send it elsewhere") from exc
 
 
-def _write_json_lines(records: Records, file: IO[bytes]) -> None:
+def _write_json_lines(records: Records, file: IO[bytes], columns: Sequence[str] = ()) -> None:
     for record in records:
         file.write(_encode(record) + b"\n")
 
 
-def _write_json(records: Records, file: BinaryIO) -> None:
+def _write_json(records: Records, file: BinaryIO, columns: Sequence[str]) -> None:
     file.write(b"[")
     file.writelines((b",\n" if position else b"\n") + _encode(record) for position, record in enumerate(records))
     file.write(b"\n]\n")
 
 
-def _write_parquet(records: Records, file: BinaryIO) -> None:
+def _write_parquet(records: Records, file: BinaryIO, columns: Sequence[str]) -> None:
     from pdtbf.store.parquet import ParquetColumns
 
-    columns = ParquetColumns()
-    with _spooled(map(columns.see, records), file) as (names, lines):
-        columns.write(names, lines, file)
+    typed = ParquetColumns()
+    with _spooled(map(typed.see, records), file, columns) as (names, lines):
+        typed.write(names, lines, file)
 
 
-def _write_csv(records: Records, file: BinaryIO) -> None:
+def _write_xlsx(records: Records, file: BinaryIO, columns: Sequence[str]) -> None:
+    from pdtbf.store.xlsx import within_the_limits, write_workbook
+
+    with _spooled(within_the_limits(records), file, columns) as (names, lines):
+        write_workbook(names, lines, file)
+
+
+def _write_csv(records: Records, file: BinaryIO, columns: Sequence[str]) -> None:
     # Without the BOM, Excel reads the file in the system's legacy charset.
-    with _spooled(records, file) as (names, lines), io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
+    with _spooled(records, file, columns) as (names, lines), io.TextIOWrapper(file, "utf-8-sig", newline="") as text:
         rows = csv.writer(text)
         if names:
             rows.writerow(map(_cell, names))
@@ -161,12 +174,12 @@ def _write_csv(records: Records, file: BinaryIO) -> None:
 
 
 @contextmanager
-def _spooled(records: Records, output: BinaryIO) -> Iterator[tuple[list[str], Iterable[bytes]]]:
+def _spooled(records: Records, output: BinaryIO, columns: Sequence[str]) -> Iterator[tuple[list[str], Iterable[bytes]]]:
     """For formats that must know every column first: the columns (ours last), and the records as JSON Lines.
 
     Reading the sink twice would not do, since a running crawl could add a column in between.
     """
-    names: dict[str, Any] = {}
+    names: dict[str, Any] = dict.fromkeys(columns)
     # Beside the output, because the system's temporary folder may be held in memory.
     with tempfile.TemporaryFile(dir=Path(output.name).parent) as spool:
         for record in records:
@@ -182,10 +195,11 @@ def _cell(value: object) -> str:
     return "" if value is None else _encode(value).decode()
 
 
-_FORMATS = {
+_FORMATS: dict[str, Callable[[Records, BinaryIO, Sequence[str]], None]] = {
     ".jsonl": _write_json_lines,
     ".ndjson": _write_json_lines,
     ".json": _write_json,
     ".csv": _write_csv,
     ".parquet": _write_parquet,
+    ".xlsx": _write_xlsx,
 }
