@@ -5,17 +5,30 @@ from contextlib import suppress
 from datetime import UTC, date, datetime
 from functools import lru_cache
 from typing import Any
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pdtbf.base.errors import ConfigError, KeyPath, require
 
 _MAX_CHARS = 200
 # For a page that names no language. None has a month's name that another gives to a different month.
 _USUAL_LANGUAGES = ("en", "de", "fr", "es", "pt", "it", "nl", "ru", "pl", "tr", "sv", "zh", "ja", "ko")
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?P<time>[T ]\d.*)?")
+_ISO = re.compile(r"(?:\d{4}-\d\d-\d\d|(?:19|20)\d{6})(?P<time>[T ]\d.*)?")
 _UNIX_TIME = re.compile(r"(\d{9,10})(?:\d{3}|\.\d+)?")
 _HAS_TIME = re.compile(r"\d[:h]\d\d|\d ?[ap]\.?m\b|\d[時时시]", re.I)
 _YEAR_FIRST = re.compile(r"(?<![\d./-])\d{4}[./-]\d\d?[./-]\d")
-_IN_FIGURES = re.compile(r"(?<![\d./-])\d{1,4}([./-])\d\d?\1\d{1,4}(?![\d/-]|\.\d)(?:,? \d\d?:\d\d(?::\d\d)?)?")
+_IN_FIGURES = re.compile(r"(?<![\d./-])\d{1,4}([./-])\d\d?\1\d{1,4}(?![\d/-]|\.\d)")
+# Two elements side by side give "Nov 20 20194:29".
+_YEAR_THEN_TIME = re.compile(r"\b((?:19|20)\d\d)(?=\d\d?:\d\d)")
+_BEFORE_WORDS = re.compile(r"(.*\b\d{4}(?:,? (?:at )?\d\d?:\d\d)?)[ ,]\D+")
+# dateparser gives these the offset of winter all year, or takes India's for Israel's. "" is for no telling.
+_ZONES = {
+    "ET": "America/New_York",
+    "CT": "America/Chicago",
+    "MT": "America/Denver",
+    "PT": "America/Los_Angeles",
+    "IST": "",
+}
+_ZONE = re.compile(rf" \(?({'|'.join(_ZONES)})\b\)?")
 _HAS_YEAR = re.compile(r"\d{4}|\d[./-]\d\d?[./-]\d\d")
 
 
@@ -34,6 +47,8 @@ class DateReader:
         text = " ".join(str(value).split()) if type(value) in (str, int, float) else ""
         if unix := _UNIX_TIME.fullmatch(text):
             return datetime.fromtimestamp(int(unix[1]), UTC).isoformat()
+        if text.startswith("0001-01-01"):  # How .NET and Go write that there is no date.
+            return None
         if iso := _ISO.fullmatch(text):
             with suppress(ValueError):
                 return (datetime if iso["time"] else date).fromisoformat(text).isoformat()
@@ -43,18 +58,37 @@ class DateReader:
         own = page_language.partition("-")[0]
         languages = self._languages or ((own, *_USUAL_LANGUAGES) if _is_known(own) else _USUAL_LANGUAGES)
         orders: tuple[str | None, ...] = (self._order,) if self._order or self._languages else ("dmy", "mdy")
-        return _read(text, languages, ("ymd",) if _YEAR_FIRST.search(text) else orders)
+        zone = _ZONE.search(text)
+        text = _YEAR_THEN_TIME.sub(r"\1 ", _ZONE.sub("", text))
+        found = _read(text, languages, ("ymd",) if _YEAR_FIRST.search(text) else orders)
+        if found and "T" in found and zone and (name := _ZONES[zone[1]]):
+            with suppress(ZoneInfoNotFoundError):
+                moment = datetime.fromisoformat(found)
+                return moment.replace(tzinfo=moment.tzinfo or ZoneInfo(name)).isoformat()
+        return found
 
 
 @lru_cache(maxsize=4096)
 def _read(text: str, languages: tuple[str, ...], orders: tuple[str | None, ...]) -> str | None:
-    in_figures = [each[0] for each in _IN_FIGURES.finditer(text)]
-    for candidate in (text, *in_figures) if len(in_figures) == 1 else () if in_figures else _tails_of(text):
+    for candidate, is_to_the_end in _candidates(text):
         parsed = (_parser(languages, order).get_date_data(candidate).date_obj for order in orders)
         if found := set(filter(None, parsed)):
             moment = found.pop()
-            return None if found else str((moment if _HAS_TIME.search(candidate) else moment.date()).isoformat())
+            # The words that were left out may have said "in the evening", or named a zone.
+            has_time = is_to_the_end and _HAS_TIME.search(candidate)
+            return None if found else str((moment if has_time else moment.date()).isoformat())
     return None
+
+
+def _candidates(text: str) -> list[tuple[str, bool]]:
+    """The parts of the text that may be the date, and whether each runs to the text's end."""
+    in_figures = list(_IN_FIGURES.finditer(text))
+    if len(in_figures) > 1:
+        return []
+    if in_figures:
+        return [(text, True), (text[in_figures[0].start() :], True), (in_figures[0][0], False)]
+    shortened = _tails_of(found[1]) if (found := _BEFORE_WORDS.fullmatch(text)) else []
+    return [(each, True) for each in _tails_of(text)] + [(each, False) for each in shortened]
 
 
 def _tails_of(text: str) -> list[str]:

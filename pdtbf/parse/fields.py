@@ -12,9 +12,9 @@ from pdtbf.config.schema import FieldRule, Rule
 from pdtbf.parse.charsets import encode_query
 from pdtbf.parse.dates import DateReader
 from pdtbf.parse.element import CODE_TAGS, Element, Pruned
-from pdtbf.parse.html_tree import parse_fragment
 from pdtbf.parse.images import IMAGE_TAGS, first_image, largest_in, real_image
 from pdtbf.parse.json_values import as_string, compile_query
+from pdtbf.parse.markdown import markdown_of
 from pdtbf.parse.page import Page, json_of, markup_of
 from pdtbf.parse.reading import load_number_reader
 from pdtbf.parse.steps import compile_selector, matched_text
@@ -26,9 +26,9 @@ _NAMES_SRCSET = re.compile(r"src-?set\W*$")
 _LOOKS_LIKE_URL = re.compile(r"(?:https?:)?/.*|\S+\.[A-Za-z]\w{1,4}(?:\?\S*)?", re.I)
 _URL_ATTRIBUTES = {"meta": "content", "object": "data"}
 _OF_STRUCTURE: dict[str | None, Callable[[Element], Any]] = {"table": table_of, "pairs": pairs_of}
-_TRUTHS = dict.fromkeys(("true", "yes", "y", "on", "1", "ja", "oui", "sí", "✓", "✔"), True) | dict.fromkeys(
-    ("false", "no", "n", "off", "0", "nein", "non", "✗", "✘"), False
-)
+_YES = "true yes y on 1 ja oui sí sì si sim tak ano áno igen evet kyllä да так 是 有 はい あり ✓ ✔ ✅"
+_NO = "false no n off 0 nein non não nee nej nei nie ne nem hayır ei нет ні 否 无 無 いいえ なし ✗ ✘ ❌"
+_TRUTHS = dict.fromkeys(_YES.split(), True) | dict.fromkeys(_NO.split(), False)
 
 
 def is_empty(value: Any) -> bool:
@@ -194,7 +194,7 @@ class Field:
         if not isinstance(value, str):
             return value
         if self._as == "markdown":
-            return _markdown(value, page.base)
+            return markdown_of(value, page.base)
         if self._as == "text" and self._json and (element := markup_of(value)):
             return page.reading.lines(element)
         return value if self._as or self._keeps_json else " ".join(value.split())
@@ -221,18 +221,6 @@ def _written_date(element: Element) -> str | None:
     """As it is given to machines."""
     times = element.find_all("time", "datetime")
     return times[0].attribute("datetime") if len(times) == 1 else element.attribute("content")
-
-
-def _markdown(html: str, base: str) -> str:
-    # A tree of its own, since other fields must not see its links changed.
-    copy = parse_fragment(html).node
-    copy.rewrite_links(lambda href: _absolute_or_as_written(href, base))
-    return copy.to_markdown()
-
-
-def _absolute_or_as_written(href: str, base: str) -> str:
-    url, fragment = normalize(href, base), href.partition("#")[2].strip()
-    return href if url is None else f"{url}#{fragment}" if fragment else url
 
 
 def _absolute(href: str, page: Page) -> str | None:

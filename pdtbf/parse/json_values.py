@@ -4,11 +4,12 @@ import json
 import math
 import re
 from collections.abc import Callable
+from importlib.util import find_spec
 from typing import Any, Literal
 
 import msgspec
 
-from pdtbf.base.errors import ConfigError, KeyPath
+from pdtbf.base.errors import ConfigError, KeyPath, PdtbfError
 
 Query = Callable[[Any], Any]
 
@@ -16,6 +17,7 @@ _OPENER = re.compile(r"(?:\s|\ufeff|//|/\*|\*/|<!--|<!\[CDATA\[)*+")
 _CLOSER = re.compile(r"(?:\s|;|//|/\*|\*/|-->|\]\]>)*+")
 _DOTTED_NAMES = re.compile(r"[A-Za-z_]\w*(?:\.[A-Za-z_]\w*)*", re.A)
 _JS_WORDS = {"undefined": None, "void 0": None, "!0": True, "!1": False}
+_ONLY_IN_JS = re.compile(r"""[{,]\s*+[\w$]++\s*+:|[{\[,:]\s*+(?:['`]|undefined|![01])|,\s*+[}\]]""")
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -47,8 +49,7 @@ def read_literal(source: str | bytes) -> Any:
     """As `read_json`, but it also reads a JavaScript object or array, if that is all that the source holds."""
     if (value := read_json(source)) is not None:
         return value
-    text = (source if isinstance(source, str) else source.decode(errors="replace")).strip().rstrip("; ")
-    if text[:1] + text[-1:] not in ("{}", "[]"):
+    if (text := _bracketed(source)) is None:
         return None
     try:
         import chompjs
@@ -56,6 +57,20 @@ def read_literal(source: str | bytes) -> Any:
         return _without_code(chompjs.parse_js_object(text, loader=_strictly_read))
     except (ImportError, ValueError, RecursionError):
         return None
+
+
+def check_literal_reader(source: str) -> None:
+    """For a source that a rule could not read. Null would be wrong if all that is missing is the library."""
+    if (text := _bracketed(source)) and _ONLY_IN_JS.search(text) and find_spec("chompjs") is None:
+        raise PdtbfError(
+            f"{text[:40]!r} is JavaScript and not JSON, and chompjs, which reads that, is not installed; "
+            "run pip install chompjs, which needs a C compiler on Linux on Arm"
+        )
+
+
+def _bracketed(source: str | bytes) -> str | None:
+    text = (source if isinstance(source, str) else source.decode(errors="replace")).strip().rstrip("; ")
+    return text if text[:1] + text[-1:] in ("{}", "[]") else None
 
 
 def _strictly_read(text: str, **options: Any) -> Any:

@@ -23,10 +23,24 @@ def table_of(element: Element) -> list[dict[str, str]] | None:
     width = max(map(len, grid), default=0)
     if width * len(grid) > MAX_CELLS:
         raise ValueError(f"the table has over {MAX_CELLS:,} cells")
+    start, end = _header_of(rows)
+    names = _column_names(grid[start:end], width)
+    return [{name: line.get(column, "") for column, name in enumerate(names)} for line in grid[end:]]
+
+
+def _header_of(rows: list[tuple[str, list[Element]]]) -> tuple[int, int]:
+    """Where the rows that name the columns start and end."""
     is_heading = [tag == "thead" or all(cell.tag == "th" for cell in cells) for tag, cells in rows]
-    depth = max(1, is_heading.index(False) if False in is_heading else sum(tag == "thead" for tag, _ in rows))
-    names = _column_names(grid[:depth], width)
-    return [{name: line.get(column, "") for column, name in enumerate(names)} for line in grid[depth:]]
+    # A row of one cell above the names is a title.
+    start = next((number for number, (_, cells) in enumerate(rows) if len(cells) > 1), 0)
+    if start and not is_heading[start]:
+        start = 0
+    if not rows or is_heading[start]:
+        in_head = sum(tag == "thead" for tag, _ in rows)
+        return start, is_heading.index(False, start) if False in is_heading[start:] else max(start + 1, in_head)
+    # Where each row has a heading of its own, the first is like the others, unless its corner is empty.
+    heads_each_row = all(cells[0].tag == "th" for _, cells in rows) and line_of(rows[0][1][0])
+    return 0, 0 if heads_each_row or len(rows) == 1 else 1
 
 
 def pairs_of(element: Element) -> dict[str, str | list[str]] | None:

@@ -76,6 +76,7 @@ def test_join():
     [
         ("<button class=buy></button>", {"select": ".buy"}, True),
         ("<p>", {"select": ".buy"}, False),
+        ("<b>Нет</b>", {"select": "b"}, False),
         ("<b>No</b>", {"select": "b"}, False),
         ("<input disabled>", {"select": "input::attr(disabled)"}, True),
         ("<b>Sold out</b>", {"select": "b", "regex": "In stock"}, False),
@@ -111,6 +112,17 @@ def test_bool(body, spec, truth):
         ("05/03/2024", {"languages": ["en-GB"]}, "2024-03-05"),
         ("5 listopada 2024", {"languages": ["hr"]}, "2024-10-05"),
         *((each, {}, None) for each in ("March 2024", "March 5", "2 days ago", "31/02/2024", "Model 2024", "")),
+        ("By REUTERS 11/19/2019 08:54 PM", {}, "2019-11-19T20:54:00"),
+        ("By Ann 11/19/2019 08:54 PM EST", {}, "2019-11-19T20:54:00-05:00"),
+        ("11/19/2019 08:54 PM in News", {}, "2019-11-19"),
+        ("March 5, 2024 by Ann Lee", {}, "2024-03-05"),
+        ("Wednesday 20 November 2019 11:42, UK", {}, "2019-11-20"),
+        ("Published <b>Wed, Nov 20 2019</b><b>4:29 AM EST</b>", {}, "2019-11-20T04:29:00-05:00"),
+        ("July 4, 2019 8:03 pm ET", {}, "2019-07-04T20:03:00-04:00"),
+        ("Nov. 19, 2019 8:03 am CT", {}, "2019-11-19T08:03:00-06:00"),
+        ("July 4, 2019 8:03 pm IST", {}, "2019-07-04T20:03:00"),
+        ("20191119", {}, "2019-11-19"),
+        *((each, {}, None) for each in ("0001-01-01T00:00Z", "20191345", "© 2019 Acme", "May 2019 sale")),
         ("25.03.2024 to 27.03.2024", {}, None),
     ],
 )
@@ -132,6 +144,46 @@ def test_pairs():
         "Y": "1",
     }
     assert field("<p>text", {"select": "p", "as": "pairs"}) is None
+
+
+@pytest.mark.parametrize(
+    ("rows", "expected"),
+    [
+        ("<tr><td colspan=2>Our sizes<tr><th>Size<th>Chest<tr><td>S<td>90", [{"Size": "S", "Chest": "90"}]),
+        ("<tr><th colspan=2>Our sizes<tr><th>Size<th>Chest<tr><td>S<td>90", [{"Size": "S", "Chest": "90"}]),
+        ("<tr><th><td>S<tr><th>Chest<td>90", [{"column 1": "Chest", "S": "90"}]),
+        ("<tr><th>A<td>1<tr><th>B<td>2", [{"column 1": "A", "column 2": "1"}, {"column 1": "B", "column 2": "2"}]),
+        ("<tr><td>A<td>1", [{"column 1": "A", "column 2": "1"}]),
+        ("<tr><th>A<th>B", []),
+        ("", []),
+    ],
+)
+def test_no_row_of_data_is_taken_for_the_header_nor_a_title_for_a_name(rows, expected):
+    assert field(f"<table>{rows}</table>", {"select": "table", "as": "table"}) == expected
+
+
+@pytest.mark.parametrize(
+    ("markup", "markdown"),
+    [
+        ("<img src=blank.gif data-src=a.jpg><noscript><img src=a.jpg></noscript>", "![](http://shop.test/a.jpg)"),
+        ("<img src='data:image/gif;base64,R0'><noscript><img src=a.jpg></noscript>", "![](http://shop.test/a.jpg)"),
+        ("<a href=' java&#9;script:go()'>Go</a> <a href=''>on</a><a href=/><svg><title>Icon</svg></a>", "Go on"),
+        ("2<sup>31</sup>", "2^31^"),
+        ("<select><option>Red<option>Blue</select>", "Red Blue"),
+        ("<table><tr><th>A<tr><td><table><tr><td onclick=go()>B</table></table>", "| A |\n| --- |\n| B |"),
+    ],
+)
+def test_markdown_holds_what_a_reader_sees(markup, markdown):
+    assert field(f"<main>{markup}</main>", {"select": "main", "as": "markdown"}) == markdown
+
+
+def test_a_table_with_spans_is_plain_html_in_markdown():
+    cell = "<td colspan=2 onclick=go()><div class=x><a href=/a>A</a></div><script>go()</script><embed src=x>"
+    markdown = field(f"<table style=x><tr>{cell}<tr><td>1<td>2</table>", {"select": "table", "as": "markdown"})
+    assert "".join(markdown.split()) == (
+        '<table><tbody><tr><tdcolspan="2"><ahref="http://shop.test/a">A</a></td></tr>'
+        "<tr><td>1</td><td>2</td></tr></tbody></table>"
+    )
 
 
 def test_table():
