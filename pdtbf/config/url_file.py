@@ -81,7 +81,9 @@ class UrlList:
             raise ConfigError(
                 f"cannot read {spec.path} as {spec.encoding!r}; use an encoding such as windows-1252"
             ) from exc
-        self.columns = self._layout.carry or self._every_column()
+        # A separator at the end of each line makes no column.
+        self._width = len(_trimmed(self._layout.header))
+        self._columns = self._layout.carry or self._every_column()
 
     def __iter__(self) -> Iterator[ListRow]:
         layout, is_text = self._layout, not self._is_workbook
@@ -111,16 +113,16 @@ class UrlList:
 
     def values(self, row: ListRow) -> dict[str, str | None]:
         """Its carried cells or, if the config names none, all but its URL."""
-        values = {name: _value(row.cells, n) for name, n in self.columns.items()}
+        values = {name: _value(row.cells, n) for name, n in self._columns.items()}
         if not self._layout.carry:
-            for n in range(len(self._layout.header), len(row.cells)):
+            for n in range(self._width, len(row.cells)):
                 if (n != self._layout.column or self._has_labels) and (value := _value(row.cells, n)):
                     values[f"column_{n + 1}"] = value
         return values
 
     def _every_column(self) -> dict[str, int]:
         columns: dict[str, int] = {}
-        for n, cell in enumerate(self._layout.header):
+        for n, cell in enumerate(self._layout.header[: self._width]):
             if n != self._layout.column or self._has_labels:
                 name = " ".join(cell.split())
                 columns[name if name and name not in columns else f"column_{n + 1}"] = n

@@ -142,7 +142,7 @@ def layout_of(rows: Rows, separator: str | None, spec: UrlFile) -> Layout:
 
 def is_comment(row: list[str]) -> bool:
     first = row[0].lstrip(BLANKS) if row else ""
-    return first.startswith(("#", "// ")) and not _HASH_VALUE.fullmatch(first.rstrip(BLANKS))
+    return first.startswith(("#", "// ", "```")) and not _HASH_VALUE.fullmatch(first.rstrip(BLANKS))
 
 
 def _rows(lines: list[str], separator: str | None) -> Rows:

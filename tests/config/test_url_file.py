@@ -5,7 +5,7 @@ import pytest
 from pdtbf.base.errors import ConfigError
 from pdtbf.config.loader import config_from_dict
 from pdtbf.config.schema import UrlFile
-from pdtbf.config.url_file import HEAD_BYTES, read_url_file
+from pdtbf.config.url_file import HEAD_BYTES, UrlList, read_url_file
 from pdtbf.config.url_layout import url_in
 
 A, B = "https://shop.test/a", "https://shop.test/b"
@@ -27,6 +27,8 @@ def read(tmp_path):
         f"{A}\n{B}",
         f"\ufeff {A}\xa0\r\r\ufeff{B} # the second\r",
         f"My shops, 2024\n\n# {A}/old\nURL\n{A}\n\nURL\n{B}\n",
+        f"```csv\nurl,note\n{A},x\n{B},y\n```\n",
+        f'order,url\n#1001,"{A}"\n#1002-b,{B}\n',
         f'"{A}"\n<{B}>\n',
         f"url,\n{A},\n,\n{B},\n",
         f"{A},Mugs\n{B},Cups\n",
@@ -90,6 +92,23 @@ def test_rows_that_are_no_url_are_reported(read):
         (B, True),
     ]
     assert read(f"htp://shop.test\n{A}")[0][:2] == ("htp://shop.test", False)
+
+
+@pytest.mark.parametrize(
+    ("content", "values"),
+    [
+        (f"Name,url,\nx,{A},\n", {"Name": "x"}),
+        (f"a,,a,url\n1,2,3,{A}\n", {"a": "1", "column_2": "2", "column_3": "3"}),
+        (f"url,n\n{A},1,2\n", {"n": "1", "column_3": "2"}),
+        (f"n,url\n1,{A}?ids=1,2\n", {"n": "1"}),
+        (f"x,{A}\n", {"column_1": "x"}),
+        (f"{A},1\n{B}\n", {}),
+    ],
+)
+def test_without_carry_a_row_has_every_other_column(tmp_path, content, values):
+    (tmp_path / "u.csv").write_text(content)
+    urls = UrlList(UrlFile(path=str(tmp_path / "u.csv")))
+    assert urls.values(next(iter(urls))) == values
 
 
 @pytest.mark.parametrize("column", [2, "2", "New"])
