@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from pdtbf.base.audience import for_python
 from pdtbf.base.errors import PdtbfError, UsageError
 from pdtbf.base.log import say, write
+from pdtbf.process import callables
 
 if TYPE_CHECKING:
     from pdtbf.config import Source
@@ -29,7 +30,9 @@ class Crawl:
     """A config and what its crawl has stored. Making one checks the config, and fetches nothing."""
 
     def __init__(self, config: ConfigLike) -> None:
-        self._config: Path | dict[str, Any] = dict(config) if isinstance(config, Mapping) else Path(config).absolute()
+        named = callables.name_callables(config) if isinstance(config, Mapping) else (Path(config).absolute(), {})
+        self._config: Path | dict[str, Any] = named[0]
+        self._callables = named[1]
         self._folder = Path.cwd()
         self._source = _load_source(self._config, self._folder)
 
@@ -95,13 +98,14 @@ def run(
         raise UsageError(f"procs is {procs}; give 1 or more, or leave it out to use every core.")
     crawl = Crawl(config)
     intent = {"fresh": fresh, "recrawl": recrawl, "reparse": reparse, "accept_changes": accept_changes}
+    code = (sys.path, callables.pack(crawl._callables))
     # A new interpreter, because the caller may have threads or a running event loop, and neither survives a fork.
     # The config goes over a pipe, so that its secrets reach neither the disk nor the process list.
     command = [sys.executable, "-P", "-c", "import pdtbf.api; pdtbf.api._run_from_stdin()"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as child:
         assert child.stdin is not None
         with contextlib.suppress(BrokenPipeError), child.stdin:
-            pickle.dump((crawl._config, crawl._folder, intent, procs), child.stdin)
+            pickle.dump((crawl._config, crawl._folder, intent, procs, code), child.stdin)
         try:
             last_lines = _relay(child, crawl, quiet)
         except BaseException:
@@ -148,8 +152,11 @@ def _run_from_stdin() -> None:
     from pdtbf.launch import launch_crawl
     from pdtbf.state.opening import Intent
 
-    config, folder, intent, procs = pickle.load(sys.stdin.buffer)
+    config, folder, intent, procs, (paths, packed) = pickle.load(sys.stdin.buffer)
+    # Last, so that the caller's files are found, but shadow nothing that pdtbf imports.
+    sys.path += [path for path in paths if path not in sys.path]
     try:
+        callables.unpack(packed)
         sys.exit(launch_crawl(_load_source(config, folder), Intent(**intent), procs))
     except PdtbfError as error:
         say(str(error))

@@ -13,7 +13,7 @@ from pathlib import Path
 from pdtbf.auth.cookie_file import check_cookie_file
 from pdtbf.auth.solvers import load_solver
 from pdtbf.base.errors import ConfigError, PdtbfError
-from pdtbf.base.log import keep_secret
+from pdtbf.base.log import keep_secret, say
 from pdtbf.config import Source
 from pdtbf.config.schema import DEFAULT_PORT, Config
 from pdtbf.coordinator.archive_files import check_archive
@@ -30,6 +30,7 @@ from pdtbf.protocol.client import MasterAddress
 from pdtbf.render import check_browser, check_selectors
 from pdtbf.state.opening import Intent
 from pdtbf.state.schema import lock_state_dir
+from pdtbf.store.files import FileFolder
 from pdtbf.store.routes import preload_sinks
 from pdtbf.supervisor import Supervisor
 from pdtbf.worker import WorkerPlan, run_worker
@@ -76,6 +77,9 @@ def launch_crawl(
     if procs:
         check_browser(config)
     keep_secret(source.url_secrets)
+    if hosts := ", ".join(config.fetch.insecure_hosts):
+        risk = "so anyone on the way can read or change what is sent and received"
+        say(f"fetch.insecure_hosts: the certificates of {hosts} are not checked, {risk}.", level="warning")
     preload_sinks(config)
     open_files_limit()
     # Before the port, so that a second run of one crawl is told what it really is.
@@ -112,7 +116,12 @@ def launch_crawl(
     plan = WorkerPlan(master=address, compiled=compiled, seen=for_workers(seen), wait_s=float("inf"))
     private = [lock, *(each.fileno() for each in (listener, private_listener, dashboard_listener) if each)]
     supervisor = Supervisor(lambda number, scoreboard: run_worker(plan, scoreboard), procs, private=private)
-    return supervisor.run(partial(run_master, master), helpers)
+    files = FileFolder(config)
+    if compiled.rules.names_files:
+        files.prepare()
+    status = supervisor.run(partial(run_master, master), helpers)
+    files.tidy()
+    return status
 
 
 def launch_workers(plan: WorkerPlan, procs: int | None, *, pin: bool) -> int:

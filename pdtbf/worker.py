@@ -18,6 +18,7 @@ from pdtbf.dedup.shared_filter import SharedFilter
 from pdtbf.net.reactor import READ, Reactor
 from pdtbf.pipeline.compiled_config import CompiledConfig, adopt_settings
 from pdtbf.pipeline.downloader import Downloader
+from pdtbf.pipeline.files import FileCourier
 from pdtbf.pipeline.processor import PageProcessor
 from pdtbf.pipeline.sieve import AcknowledgedCache, FilterReader
 from pdtbf.pipeline.uploader import Uploader
@@ -123,7 +124,10 @@ class Session:
         master.lease_s = config.lease_s
         self._cleanup = cleanup = contextlib.ExitStack()
         self._reactor = reactor = cleanup.enter_context(contextlib.closing(Reactor()))
-        downloader = Downloader(config, reactor, compiled.rules.wants_type, shares_cookies=welcome.shares_cookies)
+        # Whatever the rules say today, an earlier run may have queued files.
+        self._files = files = cleanup.enter_context(contextlib.closing(FileCourier(config, reactor, master)))
+        wants_type = compiled.rules.wants_type
+        downloader = Downloader(config, reactor, wants_type, files, shares_cookies=welcome.shares_cookies)
         self._downloader = cleanup.enter_context(contextlib.closing(downloader))
         self._watchdog = cleanup.enter_context(contextlib.closing(Watchdog(config, scoreboard)))
         known = AcknowledgedCache() if plan.seen is None else FilterReader(plan.seen)
@@ -133,7 +137,9 @@ class Session:
         writer = open_writer(own_tasks, reactor.call_from_thread)
         if writer is not None:
             cleanup.callback(writer.close)
-        self._uploader = Uploader(master, writer, {task.task_id for task in own_tasks}, self._processor.committed)
+        self._uploader = Uploader(
+            master, writer, files, {task.task_id for task in own_tasks}, self._processor.committed
+        )
         self._asking: int | None = None
         self._is_draining = False
         self._is_over = False
@@ -175,7 +181,7 @@ class Session:
                 self._asking = None
                 for lease in reply.leases:
                     self._downloader.begin(lease)
-            else:
+            elif not self._files.takes(reply):
                 self._uploader.on_acknowledged(reply)
             if reply.recalled:
                 self._downloader.wind_down(reply.recalled)

@@ -13,7 +13,7 @@ from pathlib import Path
 from pdtbf.base import log
 from pdtbf.base.errors import ConfigError, PdtbfError
 from pdtbf.config.schema import Config
-from pdtbf.parse.modules import find_module
+from pdtbf.parse.functions import find_module
 
 # Given the image and its Content-Type.
 Solver = Callable[[bytes, str], str]

@@ -17,6 +17,7 @@ _KEYS_AS_FLAGS = {
     "`fetch.headers`": "`--header`",
 }
 _KEY = re.compile(r"`(?:scope|fetch|politeness|dedup|render|auth)\.\w+")
+_DENY_LINE = re.compile(r"put `deny: \[(.*?)\]` under `scope`")
 _COMMANDS_IN_PYTHON = {
     "run": "pdtbf.run(...)",
     "export": "Crawl.records()",
@@ -33,6 +34,7 @@ _FLAG = re.compile(r"(?<![^\s`(])--(fresh|recrawl|reparse|accept-changes|procs)(
 
 def for_flags(text: str) -> str:
     """For a user of `pdtbf crawl`, who has seen no config."""
+    text = _DENY_LINE.sub(r"add `--deny \1`", text)
     for key, flag in _KEYS_AS_FLAGS.items():
         text = text.replace(key, flag)
     if key_left := _KEY.search(text):

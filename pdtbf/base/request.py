@@ -54,6 +54,10 @@ def depth_below(depth: int, options: Options | None) -> int:
     return depth if options is not None and options.same_depth else depth + 1
 
 
+def is_file(options: Options | None) -> bool:
+    return options is not None and options.file
+
+
 def is_start(depth: int, options: Options | None) -> bool:
     """A start URL, or a hop of its redirects."""
     return depth == 0 and not (options is not None and options.same_depth)

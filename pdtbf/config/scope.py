@@ -83,6 +83,8 @@ class CrawlScope:
         return True
 
     def refusal(self, url: str, depth: int, options: Options | None) -> Reason | None:
+        if options is not None and options.file:
+            return self.refusal_on_its_host(url, depth, options)
         if not self._covers(origin_of(url)):
             return Reason.OUT_OF_SCOPE
         is_too_deep = self._max_depth is not None and depth > self._max_depth
@@ -92,6 +94,9 @@ class CrawlScope:
         """Enough for a redirect within an origin, which changes neither host nor depth."""
         if len(url) > MAX_URL_CHARS:
             return Reason.URL_TOO_LONG
+        if options is not None and options.file:
+            # Scope chooses pages. A page's files are wanted wherever they are.
+            return None
         if url.count("/") > MAX_SEGMENT_REPEATS + 2 and _repeats(url):
             return Reason.REPEATING_PATH
         try:

@@ -10,6 +10,7 @@ from pdtbf.base.secrets import Secrets
 from pdtbf.config import Source
 from pdtbf.config.schema import Task
 from pdtbf.coordinator.clients import Access, Client, ClientRegistry, Trust, holds_secrets
+from pdtbf.coordinator.files import FileReceiver
 from pdtbf.coordinator.logins import Logins
 from pdtbf.coordinator.plain_clients import PlainClients, task_setting
 from pdtbf.coordinator.storage import Committer, Runner, Upload
@@ -23,6 +24,7 @@ from pdtbf.protocol.work import Lease, Pushback, Release
 from pdtbf.state.crawl_db import CrawlDb
 from pdtbf.state.meta import Phase
 from pdtbf.state.url_status import QUEUED
+from pdtbf.store.files import is_out_of_room, lack_of_room
 from pdtbf.store.routes import stored_by_workers
 
 TICK_S = 0.25
@@ -56,6 +58,7 @@ class RequestHandler:
         self.registry = ClientRegistry(frontier, config.lease_s)
         self.logins = Logins(source, db, frontier, runner)
         self._plain = PlainClients(source, compiled, db, frontier, runner)
+        self._files = FileReceiver(config, runner)
         # The workers that are waiting for work.
         self._asks: dict[Holder, messages.ApplicationTasks] = {}
         self._ticked_at = float("inf")
@@ -93,6 +96,8 @@ class RequestHandler:
                 self._runner.save(self._claim_upload(client, request, now))
             case messages.UploadTasks():
                 self._runner.save(self._claim_plain_upload(connection, client, request, now))
+            case messages.UploadFile():
+                self._files.take(client, request, partial(self._answer_file_part, client, request.request_id))
             case messages.TaskSetting(task_id=task_id):
                 secrets = Secrets(self._source.secrets.items(), 1)
                 setting = task_setting(self._task(task_id), secrets, trusted=client.trust != Trust.GUEST)
@@ -144,7 +149,9 @@ class RequestHandler:
                     os.kill(client.pid, signal.SIGKILL)
             self._drop(client, now)
         for client in [client for client in self.registry.clients.values() if client.grants]:
-            oldest = next(iter(client.grants.values()))
+            # A large file takes as long as it takes. The worker gives it up if it comes too slowly.
+            if (oldest := next((each for each in client.grants.values() if not each.lane.has_files), None)) is None:
+                continue
             overdue_s = now - oldest.granted_at - _PLAIN_LEASE * self._config.lease_s
             if overdue_s > 0 and client.connection is None:
                 self._runner.save(Upload(self._plain.expire(oldest, now), lambda ignored: None))
@@ -249,6 +256,14 @@ class RequestHandler:
 
         return Upload(claimed, acknowledge, worker.own_sink)
 
+    def _answer_file_part(self, worker: Client, request_id: int, error: OSError | None) -> None:
+        reply = MasterReply(server_status=self.status, request_id=request_id)
+        if error is not None and is_out_of_room(error):
+            reply.no_room = lack_of_room("the master's files_dir")
+        elif error is not None:
+            reply.not_written = f"at the master: {error.strerror}"
+        worker.send(reply)
+
     def _claim_plain_upload(
         self, connection: Connection, client: Client, upload: messages.UploadTasks, now: float
     ) -> Upload:
@@ -289,5 +304,6 @@ class RequestHandler:
     def _drop(self, client: Client, now: float) -> None:
         self._asks.pop(client, None)
         self._plain.forget(client)
+        self._files.forget(client)
         self.registry.drop(client, now)
         self._runner.wake()

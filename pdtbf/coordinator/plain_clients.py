@@ -39,7 +39,9 @@ _MAX_ROBOTS_FETCHES = 16
 
 def _is_plain(task: Task, source: Source) -> bool:
     config = source.config
-    if task.render:
+    if task.render or task.pipeline or task.accept_statuses:
+        return False
+    if config.politeness.nofollow or config.scope.canonical or config.fetch.referer:
         return False
     # A plain client sends no page to archive, and does not know structured rules.
     if config.fetch.warc or any(rule.type == "structured" for rule in task.parse):

@@ -18,7 +18,7 @@ from pdtbf.config.patterns import PatternTimeout
 from pdtbf.fetch.robots import robots_text
 from pdtbf.fetch.site import Site, merged
 from pdtbf.net.cookies import parse_set_cookie
-from pdtbf.net.exchange import Call, Reply, retry_after_s
+from pdtbf.net.exchange import BodyStream, Call, Reply, retry_after_s
 from pdtbf.parse.page import Document, Page
 from pdtbf.parse.unreadable import says_nothing_is_there
 from pdtbf.protocol.work import Body, Item, Link, Outcome, PageReport, Pushback, unpack
@@ -52,7 +52,7 @@ class Visit:
 
     __slots__ = (
         "_on_step", "fetched_at", "item", "options", "pushback", "reply", "report", "retry_after_s", "sign", "site",
-        "url",
+        "stream", "url",
     )  # fmt: skip
 
     def __init__(self, site: Site, item: Item) -> None:
@@ -63,6 +63,8 @@ class Visit:
         self.report: PageReport | None = None
         self.reply = _NO_REPLY
         self.fetched_at = 0.0
+        # Where the body of a file goes.
+        self.stream: BodyStream | None = None
         self.pushback = Pushback.NONE
         self.retry_after_s = 0.0
         # What the renderer has to say of the page's actions, for `PageReport.sign`.
@@ -96,6 +98,8 @@ class Visit:
             headers = headers | {name: value for name, value in validators.items() if value}
         if options.sitemap:
             return Call(url, self._on_reply, headers=headers or None, room_bytes=SITEMAP_BYTES)
+        if options.file:
+            return Call(url, self._on_reply, headers=headers or None, stream=self.stream)
         # A listing may end with an empty reply of another type.
         wants_type = site.wants_type if options.page is None else None
         call = Call(url, self._on_reply, options.method, options.body, headers or None, wants_type)

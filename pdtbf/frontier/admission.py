@@ -11,16 +11,20 @@ from pdtbf.dedup.backends import trusts_hits
 from pdtbf.dedup.fingerprint import derived, split_fingerprints
 from pdtbf.dedup.seen import SeenSet
 from pdtbf.frontier.hosts import CACHE_ORIGIN, HostQueues, cached_kind, kind_of
+from pdtbf.frontier.traps import TrapWatch
 from pdtbf.protocol.work import Link
 from pdtbf.state.crawl_db import CrawlDb, Row, UrlMeta
 from pdtbf.state.url_status import DONE, QUEUED, READ_SITEMAP, REDIRECTED
+from pdtbf.store.files import FileFolder
 
 _SCOPE_REASONS = (Reason.OUT_OF_SCOPE, Reason.NOT_ALLOWED, Reason.DENIED, Reason.TOO_DEEP, Reason.PATTERN_TIMEOUT)
 _MAX_CARRY_BYTES = 1000
 
 
 class Admission:
-    def __init__(self, config: Config, db: CrawlDb, queues: HostQueues, seen: SeenSet) -> None:
+    def __init__(
+        self, config: Config, db: CrawlDb, queues: HostQueues, seen: SeenSet, notify: Callable[[str], None]
+    ) -> None:
         self._db = db
         self._queues = queues
         self._seen = seen
@@ -30,6 +34,8 @@ class Admission:
         self._tasks = {task.task_id for task in config.tasks}
         self._max_depth = config.scope.max_depth
         self.scope = CrawlScope(config, db.start_hosts())
+        self._has = FileFolder(config).has
+        self._traps = TrapWatch(db, notify)
         # Set while pages are to come from the cache.
         self.is_cached: Callable[[str, Options | None], bool] | None = None
         if self._max_depth is not None:
@@ -97,7 +103,12 @@ class Admission:
                 reason = self.scope.refusal(link.url, depth, link.options)
             else:
                 reason = Reason.BAD_URL
+        if reason is None and (options := link.options) and options.file and not options.hops and self._has(link.url):
+            self._db.counts["files_kept"] += 1
+            return self.record(link, origin, depth, parent, READ_SITEMAP)
         if reason is None:
+            if parent is not None and "?" in link.url:
+                self._traps.note(link)
             return self.record(link, origin, depth, parent, QUEUED)
         link.url = link.url[: MAX_URL_CHARS + 1]
         url_id = self.record(link, origin, depth, parent, self._db.statuses.skipped(reason))

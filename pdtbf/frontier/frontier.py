@@ -49,7 +49,7 @@ class Frontier:
         epoch, resumed_at = time() - now, now if statuses.by_id or db.meta.pass_number else None
         rests = {host: rest._replace(until=rest.until - epoch) for host, rest in db.rests().items()}
         self._queues = queues = HostQueues(config.politeness, tasks, resumed_at, rests)
-        self._admission = admission = Admission(config, db, queues, seen)
+        self._admission = admission = Admission(config, db, queues, seen, lambda text: self.notices.append(text))
         self._leases = leases = Leases(db, queues)
         outages = Outages(db, queues, admission, rests, epoch, config.fetch.retries)
         self._outcomes = Outcomes(config, db, queues, admission, leases, outages)
@@ -77,7 +77,7 @@ class Frontier:
     @property
     def phase(self) -> Phase:
         counts, limit = self._db.statuses.counts, self._config.scope.max_pages
-        has_work = counts[QUEUED] > 0 and (limit is None or counts[DONE] < limit)
+        has_work = counts[QUEUED] > 0 and (limit is None or counts[DONE] < limit or self._has_files())
         is_busy = has_work or bool(self._leases.out or self._leases.slots)
         return self._db.meta.phase(is_busy=is_busy, has_queued=counts[QUEUED] > 0)
 
@@ -192,6 +192,11 @@ class Frontier:
         """Some of the hosts that wait, and some of the retries, each as its time and its host."""
         retries = [(until, host_of(origin)) for until, _, origin, _ in self._leases.backing_off[:SAMPLE]]
         return [host.state() for host in self._queues.sample_waiting()], retries
+
+    def _has_files(self) -> bool:
+        """`max_pages` does not hold back the files of the pages that it let through."""
+        queues = self._queues
+        return queues.has_files or any(kind in queues.file_kinds for *_, kind in self._leases.backing_off)
 
     def _note_risk(self, added: int) -> None:
         """For every new URL that got past the filter, rate / (1 - rate) are expected not to have."""

@@ -34,12 +34,15 @@ _TURN_S = 10.0
 
 
 _NOT_PLAIN = "\0"
+_FILES = "\0files"
 # Pages that come from the cache queue here, where no host's limits apply. No URL has an empty host.
 CACHE_ORIGIN = "cache://"
 
 
 def kind_of(task: str, options: Options | None) -> str:
     """The task's own id for a bare GET, which any client can make, and another name for its other requests."""
+    if options is not None and options.file:
+        return task + _FILES
     if options is None or (options.method == "GET" and not options.headers and not options.sitemap):
         return task
     return task + _NOT_PLAIN
@@ -101,7 +104,11 @@ class Lane:
 
     @property
     def task(self) -> str:
-        return self.kind.removesuffix(_NOT_PLAIN)
+        return self.kind.partition(_NOT_PLAIN)[0]
+
+    @property
+    def has_files(self) -> bool:
+        return self.kind.endswith(_FILES)
 
     def __len__(self) -> int:
         return len(self.ids) - self._head
@@ -165,7 +172,10 @@ class HostQueues:
         self.hosts: dict[str, Host] = {}
         self._lanes: dict[tuple[str, str], Lane] = {}
         # The one served longest ago is first. Kinds take turns, so that no level of a crawl starves another.
-        self._kinds = OrderedDict.fromkeys(kind for task in tasks for kind in (task, task + _NOT_PLAIN))
+        self._kinds = OrderedDict.fromkeys(task + suffix for task in tasks for suffix in ("", _NOT_PLAIN, _FILES))
+        self.file_kinds = {kind for kind in self._kinds if kind.endswith(_FILES)}
+        # Every lane of files that has ids, and some that no longer do.
+        self._file_lanes: OrderedDict[Lane, None] = OrderedDict()
         self._waiting = _Line(self._kinds)
         self._widening = _Line(self._kinds)
         self._connected: dict[object, _Line] = {}
@@ -186,6 +196,13 @@ class HostQueues:
     def unserved_lanes(self) -> int:
         """Those that wait for their host's first slot, with no worker connected."""
         return self._waiting.size
+
+    @property
+    def has_files(self) -> bool:
+        lanes = self._file_lanes
+        while lanes and not next(iter(lanes)).ids:
+            lanes.popitem(last=False)
+        return bool(lanes)
 
     @property
     def next_wake(self) -> tuple[float, Host] | None:
@@ -212,6 +229,8 @@ class HostQueues:
             lane = self._lanes[origin, kind] = Lane(host, origin, kind)
             host.lanes.append(lane)
         lane.ids.extend(ids)
+        if kind in self.file_kinds:
+            self._file_lanes[lane] = None
         self._idle.pop(lane.host.name, None)
         self._offer(lane)
 
@@ -309,3 +328,4 @@ class HostQueues:
         del self.hosts[name]
         for lane in host.lanes:
             del self._lanes[lane.origin, lane.kind]
+            self._file_lanes.pop(lane, None)

@@ -4,7 +4,7 @@ from collections import Counter, deque
 from collections.abc import Iterable
 
 from pdtbf.base.reasons import Reason, may_be_the_hosts_fault
-from pdtbf.base.request import PLAIN, Options
+from pdtbf.base.request import PLAIN, Options, is_file
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import derived
@@ -198,6 +198,10 @@ class Outcomes:
         db = self._db
         if self._lapses:
             self._lapses.pop(row.id, None)
+        if is_file(row.options):
+            db.statuses.set(row.id, READ_SITEMAP)
+            db.counts["files"] += 1
+            return True
         if page.final is not None and page.final.fingerprint != row.fingerprint:
             final = self._land(page.final, row)
             if final is None:

@@ -16,6 +16,8 @@ _FEW_STARTS = 20
 
 def role_of(row: Row, task: Task, reason: str, *, has_failed: bool) -> Role:
     options, is_dead = row.options or PLAIN, reason in DEAD_LINKS
+    if options.file:
+        return Role.FILE
     # The other skips are what the config asks for.
     if not has_failed and reason not in SKIPS_TO_RETRY:
         return Role.NONE

@@ -6,7 +6,7 @@ from itertools import compress, islice
 from typing import cast
 
 from pdtbf.base.reasons import Reason
-from pdtbf.base.request import PLAIN
+from pdtbf.base.request import PLAIN, is_file
 from pdtbf.base.urls import origin_of
 from pdtbf.config.schema import Config
 from pdtbf.config.scope import named_hosts
@@ -19,7 +19,7 @@ from pdtbf.frontier.outcomes import GIVEN_UP, Outcomes, back_off_s
 from pdtbf.protocol.work import Item, Lease, Outcome, Pushback, Release, RobotsResult
 from pdtbf.state.crawl_db import CrawlDb, Row
 from pdtbf.state.passes import Bodies, add_validators
-from pdtbf.state.url_status import DONE
+from pdtbf.state.url_status import DONE, READ_SITEMAP
 
 MAX_LEASE_ITEMS = 256
 # With this many lanes unserved for each worker, a host is not split among workers, and gets only as many slots as
@@ -116,7 +116,9 @@ class Scheduler:
     def _next_lane(self, now: float, kinds: Collection[str] | None, worker: Holder | None) -> Lane | None:
         """A lane that may be served now, one that suits `worker` first. It must be passed to `_lease`."""
         self._leases.requeue_due(now)
-        while self._room() > 0 and (lane := self._queues.next_lane(now, kinds, worker)) is not None:
+        if self._room() <= 0:
+            kinds = self._queues.file_kinds if kinds is None else ()
+        while (lane := self._queues.next_lane(now, kinds, worker)) is not None:
             if self._is_open(lane, now):
                 return lane
         return None
@@ -140,7 +142,8 @@ class Scheduler:
                 most = 1
                 lane.bring_forward(self._next_probe(lane))
             # A cached page comes with its body.
-            rows = self._leases.take(lane, min(slots if lane.origin == CACHE_ORIGIN else most, self._room()))
+            most = slots if lane.origin == CACHE_ORIGIN else most
+            rows = self._leases.take(lane, most if lane.has_files else min(most, self._room()))
             if batch and robots is not None:
                 rows = [row for row in rows if self._is_allowed(row, robots)]
         items = [Item(row.id, row.url, row.fingerprint, row.depth, row.options) for row in rows]
@@ -191,7 +194,7 @@ class Scheduler:
         row, lane.host.needs_witness = lane.host.witness, False
         if row is None or origin_of(row.url) != lane.origin or row.id in self._leases.out:
             return None
-        return row if self._db.statuses.by_id[row.id] == DONE else None
+        return row if self._db.statuses.by_id[row.id] == (READ_SITEMAP if is_file(row.options) else DONE) else None
 
     def _is_allowed(self, row: Row, state: RobotsState) -> bool:
         robots = unpack_robots(state.rules, self._config.fetch.user_agent)

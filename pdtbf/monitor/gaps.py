@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from pdtbf.base.reasons import DEAD_LINKS, Reason, explain
 from pdtbf.base.wording import counted
 from pdtbf.fetch.visit import GUEST_PAGES
+from pdtbf.frontier import TRAP_SIGN, remedy_for_endless, trap_message
 from pdtbf.render.signs import ACTION_GAPS, is_needless
 from pdtbf.state.crawl_db import CrawlDb
 from pdtbf.state.meta import Gap, Progress
@@ -25,8 +26,7 @@ _SIGNS = {
     "Take its parameter out of `dedup.ignore_params`, or set `dedup.fingerprint: request`.",
     "hash_routes": "What follows the # in a start URL such as {example} is for the page's script, and was left out. "
     "Set `render: true`, or crawl the URLs from which that script loads its data.",
-    "likely_trap": "Links lead on and on, as at {example}, which is at least 100 links from a start URL. "
-    "If that is a calendar or the like, keep it out with `scope.deny`.",
+    "likely_trap": "Links lead on and on, as at {example}, which is at least 100 links from a start URL.",
     **ACTION_GAPS,
 }
 # One URL with such a reason is a gap.
@@ -41,7 +41,9 @@ _KINDS: dict[str, str] = {
     **dict.fromkeys((Reason.REPEATING_PATH, Reason.URL_TOO_LONG), "likely_trap"),
     Reason.TOO_MANY_LINKS: "too_many_links",
 }
+_KINDS_BY_ROLE = {Role.NEXT_PAGE: "chain_cut", Role.FILE: "files_missing"}
 _OPENINGS = {
+    "files_missing": "Records name files that were not downloaded: {example}{others}",
     "chain_cut": "Paging was cut at {example}{others}, so the pages after it are missing",
     "start_failed": "The start URL or sitemap {example}{others} was not read, so all that it leads to is missing",
     "unreadable_pages": "No rule could read {example}{others}",
@@ -87,7 +89,7 @@ def _of_lost_urls(db: CrawlDb, progress: Progress) -> Iterator[Gap]:
     others = []
     for loss in db.statuses.losses():
         kind = _KINDS.get(loss.reason, "start_failed" if loss.role is Role.START else None)
-        kind = "chain_cut" if loss.role is Role.NEXT_PAGE else kind
+        kind = _KINDS_BY_ROLE.get(loss.role, kind)
         if kind is not None:
             groups.setdefault((kind, loss.task), []).append(loss)
         elif loss.has_failed:
@@ -121,10 +123,16 @@ def _of_signs(db: CrawlDb, progress: Progress) -> Iterator[Gap]:
     for sign in db.meta.signs:
         if is_needless(sign.kind, [each.kind for each in db.meta.signs if each.task == sign.task]):
             continue
+        if sign.kind.startswith(TRAP_SIGN):
+            example = db.masker.readable(sign.example)
+            message = trap_message(sign.kind.removeprefix(TRAP_SIGN), sign.count, example)
+            yield Gap("likely_trap", sign.task, sign.count, _shortened(example), message)
         # A long way that came to an end by itself was no trap.
         if sign.kind in _SIGNS and (sign.kind != "likely_trap" or progress.pages.queued):
             example = _shortened(db.masker.readable(sign.example))
             message = _SIGNS[sign.kind].format(count=counted(sign.count, "page"), example=example)
+            if sign.kind == "likely_trap":
+                message += f" {remedy_for_endless(example)}"
             yield Gap(sign.kind, sign.task or None, sign.count, example or None, message)
 
 

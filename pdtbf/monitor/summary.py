@@ -24,6 +24,7 @@ _COUNT_WORDS = {
     "not_http": "links that are not http(s)",
     "missing_required": "records dropped for a missing required field",
     "noindex": "pages not stored as they say noindex",
+    "dropped_by_pipeline": "records dropped by a pipeline",
     "guest_pages": "pages that offer a login",
     "missing_key": "records that lack their key",
     "repaired": "records repaired to be storable",
@@ -83,8 +84,10 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         rows.append(("Skipped", _tally(progress.skipped)))
     if count := progress.skipped.get(Reason.OTHER_CARRY):
         rows.append(("Carry", f"{counted(count, 'link')} lost carried fields, as an earlier link had others"))
-    if progress.counts:
-        rows.append(("Also", _tally({_COUNT_WORDS.get(name, name): n for name, n in progress.counts.items()})))
+    counts = dict(progress.counts)
+    files, kept = counts.pop("files", 0), counts.pop("files_kept", 0)
+    if counts:
+        rows.append(("Also", _tally({_COUNT_WORDS.get(name, name): n for name, n in counts.items()})))
     if progress.expected_lost >= _NEGLIGIBLE_URLS:
         loss = f"about {progress.expected_lost:,.2f} new URLs were taken for known by the filter"
         rows.append(("Missed", f"{loss}; to miss none, set dedup.exact: true and run with --fresh"))
@@ -99,6 +102,9 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
     for place, counts in places.items():
         parts = f" ({_tally(counts)})" if len(config.tasks) > 1 else ""
         rows.append(("Records", f"{sum(counts.values()):,} in {place}{parts}"))
+    if files or kept:
+        already = f", of which {kept:,} {'was' if kept == 1 else 'were'} there already" if kept else ""
+        rows.append(("Files", f"{files + kept:,} in {short_path(config.files_dir)}{already}"))
     rows += gaps
     if any(gap.kind in ("empty_task", "empty_fields", "rules_failed", "unreadable_pages") for gap in progress.gaps):
         trial = command("try URL --config", source).removesuffix(" --config")

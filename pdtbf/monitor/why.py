@@ -4,6 +4,7 @@ import heapq
 from collections import Counter
 from collections.abc import Iterator
 
+from pdtbf.base.files import file_path
 from pdtbf.base.reasons import explain
 from pdtbf.base.urls import host_of, normalize, origin_of, route_of
 from pdtbf.config.scope import CrawlScope, limits_for
@@ -89,6 +90,8 @@ def _status(entry: UrlHistory, records: dict[bytes, int]) -> str:
     if entry.status == "done":
         count = records.get(entry.row.fingerprint, 0)
         return f"done, with {count:,} record{'s' * (count != 1)}"
+    if entry.status == "read" and (options := entry.row.options) and options.file:
+        return f"saved as {file_path(options.request_url or entry.row.url)}"
     return _WORDS.get(entry.status) or f"{entry.status}: {entry.reason}"
 
 

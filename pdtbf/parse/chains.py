@@ -8,7 +8,7 @@ import msgspec
 from pdtbf.base.errors import ConfigError, KeyPath, OutOfTime
 from pdtbf.config.schema import FieldRule, Task
 from pdtbf.parse.charsets import Kind
-from pdtbf.parse.content import Fields, compile_content, whole_object
+from pdtbf.parse.content import Fields, compile_content, names_files, whole_object
 from pdtbf.parse.fields import Field, is_empty
 from pdtbf.parse.links import LinkCollector
 from pdtbf.parse.modules import UserModule
@@ -63,7 +63,7 @@ class CompiledRule:
         except BaseException as exc:
             if not (self.module or isinstance(exc, Exception)):
                 raise
-            where = self.module.line_of(exc) if self.module else ""
+            where = self.module.function.line_of(exc) if self.module else ""
             raise RuleError(f"{self._label}{where}: {type(exc).__name__}: {exc}") from exc
 
     def _records(self, matches: list[Any], page: Page, collector: LinkCollector) -> list[Record]:
@@ -94,6 +94,7 @@ class Chain:
     def __init__(self, rules: list[CompiledRule]) -> None:
         self.rules = rules
         self.store = rules[-1].spec.store
+        self.names_files = names_files(rules[-1].spec.fields)
         self.starts_on_markup = rules[0].spec.type in ("css", "xpath")
         # A chain with no pattern gives one record even on a page past the end of a listing.
         self.can_be_empty = any(rule.spec.pattern is not None or rule.module for rule in rules)

@@ -1,21 +1,17 @@
-"""Loads and runs the Python file of a `module` rule."""
+"""Runs the user's Python on pages and records: `module` rules, and a task's `pipeline`."""
 
 import copy
-import hashlib
-import sys
-import traceback
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import msgspec
 
-from pdtbf.base.errors import ConfigError, KeyPath
-from pdtbf.config.resolve import as_file_name
-from pdtbf.config.schema import Rule
+from pdtbf.base.errors import ConfigError, KeyPath, OutOfTime
+from pdtbf.config.schema import Rule, Task
+from pdtbf.parse.functions import Functions
 from pdtbf.parse.links import LinkCollector, encode_carry
 from pdtbf.parse.module_page import ModulePage, Request
-from pdtbf.parse.page import RESERVED_FIELDS, Page, Record
+from pdtbf.parse.page import RESERVED_FIELDS, Extraction, Page, Record, RuleError
 from pdtbf.parse.shapes import build_request
 
 
@@ -25,28 +21,13 @@ class UserModule:
             raise ConfigError("a module makes its own records; remove `content`", (*key, "content"))
         if not rule.module_name:
             raise ConfigError("a module rule needs `module_name`, the Python file with its parse(page)", key)
-        key = (*key, "module_name")
         self.name = rule.module_name
-        self._path = _find(self.name, folder, key)
-        try:
-            source = self._path.read_bytes()
-            self.digest = hashlib.sha256(source).hexdigest()
-            module = _load(self._path, source, self.digest)
-        except BaseException as exc:
-            raise ConfigError(f"cannot load {self._path}{self.line_of(exc)}: {type(exc).__name__}: {exc}", key) from exc
-        if not callable(getattr(module, "parse", None)):
-            raise ConfigError(f"{self._path} has no function parse(page); define one", key)
-        self._parse = module.parse
-
-    def line_of(self, exc: BaseException) -> str:
-        frames = traceback.walk_tb(exc.__traceback__)
-        lines = [line for frame, line in frames if frame.f_code.co_filename == str(self._path)]
-        return f", line {lines[-1]}" if lines else ""
+        self.function = Functions(folder).load(self.name, (*key, "module_name"), default="parse")
 
     def run(self, inputs: list[Any], page: Page, collector: LinkCollector) -> list[Record]:
         records = []
         for value in inputs:
-            produced = self._parse(ModulePage(value, page, copy.deepcopy(collector.carry)))
+            produced = self.function.call(ModulePage(value, page, copy.deepcopy(collector.carry)))
             for item in (produced,) if isinstance(produced, dict | Request) else produced or ():
                 if isinstance(item, Request):
                     _queue(item, collector)
@@ -57,23 +38,37 @@ class UserModule:
         return records
 
 
-def _find(name: str, folder: Path, key: KeyPath) -> Path:
-    path = find_module(name, folder)
-    if path is None:
-        file = name.removesuffix(".py") + ".py"
-        raise ConfigError(f"there is no {file} in {folder} or its rules/ folder; put it there", key)
-    return path
+class Pipeline:
+    """The functions that each of a task's records goes through."""
 
+    def __init__(self, task: Task, folder: Path, key: KeyPath) -> None:
+        load = Functions(folder).load
+        self._task_id = task.task_id
+        self.steps = [(name, load(name, (*key, "pipeline", index))) for index, name in enumerate(task.pipeline)]
 
-def _load(path: Path, source: bytes, digest: str) -> ModuleType:
-    """Runs the very bytes that were hashed, under a name that cannot shadow an installed module."""
-    module = ModuleType(f"pdtbf_rule_{digest[:16]}")
-    module.__file__ = str(path)
-    sys.modules[module.__name__] = module  # dataclasses look their module up here.
-    if str(path.parent) not in sys.path:
-        sys.path.append(str(path.parent))  # So that it can import the files beside it.
-    exec(compile(source, str(path), "exec"), module.__dict__)
-    return module
+    def run(self, found: Extraction) -> None:
+        found.unpiped = found.records
+        found.records = [kept for record in found.unpiped if (kept := self._pass(record)) is not None]
+        if dropped := len(found.unpiped) - len(found.records):
+            found.count("dropped_by_pipeline", dropped)
+
+    def _pass(self, record: Record) -> Record | None:
+        # Records share their carried and default values.
+        record = _storable(record)
+        for name, function in self.steps:
+            try:
+                if (result := function.call(record)) is None:
+                    return None
+                if not isinstance(result, dict):
+                    raise TypeError(f"it must return the record as a dict, or None, not a {type(result).__name__}")
+                record = _storable(result) if function is self.steps[-1][1] else result
+            except OutOfTime as exc:
+                exc.where = f"task {self._task_id!r}, pipeline {name}"
+                raise
+            except BaseException as exc:
+                where = f"task {self._task_id!r}, pipeline {name}{function.line_of(exc)}"
+                raise RuleError(f"{where}: {type(exc).__name__}: {exc}") from exc
+        return record
 
 
 def _storable(fields: dict[Any, Any]) -> Record:
@@ -97,8 +92,3 @@ def _queue(request: Request, collector: LinkCollector) -> None:
             task,
             *build_request(collector.resolve(task, collector.followable(task, [request.url])), request.shape, carry),
         )
-
-
-def find_module(name: str, folder: Path) -> Path | None:
-    file = as_file_name(name).removesuffix(".py") + ".py"
-    return next((path.resolve() for path in (folder / file, folder / "rules" / file) if path.is_file()), None)

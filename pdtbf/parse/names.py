@@ -24,7 +24,8 @@ def check_field_names(config: Config) -> None:
             continue
         fields = sorted(_own_fields(task) | carried[task.task_id])
         for name, key in _uses(task):
-            if name not in fields and (name, key[0]) != ("_url", "key"):
+            # A pipeline runs before the key is read, and can make any field.
+            if name not in fields and not (key[0] == "key" and (name == "_url" or task.pipeline)):
                 remedy = suggest(name, fields)
                 if key[-1] in _TEMPLATES:
                     remedy += f". If the braces are to be sent, as in GraphQL, double them: {{{{{name}}}}}"

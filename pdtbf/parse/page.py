@@ -62,6 +62,8 @@ class Extraction:
     # With a SettledLinks: the fingerprints of the links that it kept out of `links`, and what it may learn.
     settled: list[bytes] = field(default_factory=list)
     unsettled: list[Unsettled] = field(default_factory=list)
+    # With a pipeline: the records as the rules made them.
+    unpiped: list[Record] | None = None
     # With KeyKeepingRules: for each record, the fields that its id is made from.
     identities: list[Record] | None = None
 

@@ -16,8 +16,10 @@ from pdtbf.parse.chains import compile_chains
 from pdtbf.parse.charsets import Kind, kind_of, may_be_xml, read_content_type
 from pdtbf.parse.directives import RobotsTags, canonical_of
 from pdtbf.parse.fields import is_empty
+from pdtbf.parse.files import PageFiles
 from pdtbf.parse.follow import FollowEntry
 from pdtbf.parse.links import LinkCollector
+from pdtbf.parse.modules import Pipeline
 from pdtbf.parse.names import check_field_names
 from pdtbf.parse.page import Document, Extraction, Page, Record, RuleError
 from pdtbf.parse.paginate import PREVIOUS_PAGE, Paginator
@@ -46,6 +48,10 @@ class _TaskRules:
         self.paginator = Paginator(task.paginate, (*key, "paginate")) if task.paginate else None
         self.starts = _start_links(task, key)
         self.modules = [rule.module for chain in self.chains for rule in chain.rules if rule.module]
+        self.pipeline = Pipeline(task, folder, key) if task.pipeline else None
+        self.functions = [(module.name, module.function) for module in self.modules]
+        self.functions += self.pipeline.steps if self.pipeline else ()
+        self.names_files = any(chain.names_files for chain in self.chains)
         # The chains whose records tell whether a listing goes on.
         self.listings = [chain for chain in self.chains if chain.can_be_empty] or self.chains
         self.follows_markup = any(entry.css or entry.xpath or entry.every_link for entry in task.follow)
@@ -82,7 +88,8 @@ class Rules:
             for name, task in self._tasks.items()
             if task.paginator or any(entry.task in self._paginators for entry in task.follows)
         }
-        self.module_digests = {module.name: module.digest for task in self._tasks.values() for module in task.modules}
+        self.names_files = any(task.names_files for task in self._tasks.values())
+        self.module_digests = {name: each.digest for task in self._tasks.values() for name, each in task.functions}
 
     def start_links(self, task_id: str) -> list[Links]:
         starts = [links._replace(urls=list(links.urls)) for links in self._tasks[task_id].starts]
@@ -135,8 +142,11 @@ class Rules:
         records: list[Record] = []
         listed: list[Record] = []
         has_items = False
+        files = PageFiles() if task.names_files else None
         for chain in task.chains if page.kind in task.kinds else ():
             own = chain.run(page, collector)
+            if files is not None:
+                own, collector.dropped = files.note([own, collector.dropped])
             if task.paginator and chain in task.listings:
                 listed += own
             has_items |= chain.can_be_empty and any(_has_value(each, task.defaults) for each in task.of_the_body(own))
@@ -155,6 +165,10 @@ class Rules:
         if is_noindex:
             result.records = []
             result.count("noindex")
+        if task.pipeline is not None and result.unreadable is None:
+            task.pipeline.run(result)
+        if files is not None:
+            files.request(collector)
         return result
 
     def follow_records(self, task_id: str, url: str, options: Options, records: list[Record]) -> Extraction:

@@ -12,7 +12,7 @@ from pdtbf.config.schema import Config
 from pdtbf.config.source import as_data
 from pdtbf.net.engine import preload
 from pdtbf.parse import Rules
-from pdtbf.parse.modules import find_module
+from pdtbf.parse.functions import find_source, is_handed_over
 from pdtbf.protocol.messages import Settings
 from pdtbf.render import check_browser
 from pdtbf.store.routes import check_sinks, stored_by_workers
@@ -82,9 +82,14 @@ def adopt_settings(settings: Settings, folder: Path, mongo_uri: str | None) -> C
 
 def _check_module(name: str, digest: str, folder: Path) -> None:
     """Runs before the file is imported, so that a master can only choose a file that it already has."""
-    path = find_module(name, folder)
+    if is_handed_over(name):
+        raise PdtbfError(
+            f"The crawl uses {name}, a callable that only the program which started the master has. The master never "
+            "sends code: move it to a module that both machines can import, and name it as package.module:function."
+        )
+    path = find_source(name, folder)
     if path is None or hashlib.sha256(path.read_bytes()).hexdigest() != digest:
         raise PdtbfError(
-            f"The crawl's module rule {name!r} {'is not in' if path is None else 'differs in'} {folder.resolve()}. "
-            "The master never sends code: copy its file there, or name its folder with --rules-dir."
+            f"The crawl's module {name!r} {'is not in' if path is None else 'differs in'} {folder.resolve()}. "
+            "The master never sends code: copy its file there or install it, or name its folder with --rules-dir."
         )

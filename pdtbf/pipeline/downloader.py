@@ -7,7 +7,8 @@ from functools import partial
 from time import monotonic
 from typing import TYPE_CHECKING
 
-from pdtbf.base.reasons import may_be_the_hosts_fault
+from pdtbf.base.reasons import Reason, may_be_the_hosts_fault
+from pdtbf.base.request import is_file
 from pdtbf.config.schema import Config
 from pdtbf.fetch.robots import fetch_robots
 from pdtbf.fetch.site import Site, Sites
@@ -17,7 +18,10 @@ from pdtbf.net.cookies import Cookie, Jar
 from pdtbf.net.engine import Engine, open_files_limit
 from pdtbf.net.exchange import Reply
 from pdtbf.net.reactor import Reactor
-from pdtbf.protocol.work import Lease, Outcome, Pushback, Release, RobotsResult
+from pdtbf.net.transfer import stated_length
+from pdtbf.pipeline.files import FileCourier, Spool
+from pdtbf.protocol.work import Lease, Outcome, PageReport, Pushback, Release, RobotsResult
+from pdtbf.store.files import is_out_of_room
 
 if TYPE_CHECKING:
     from pdtbf.render.renderer import Renderer
@@ -39,6 +43,7 @@ class Downloader:
         config: Config,
         reactor: Reactor,
         wants_type: Callable[[str, str], bool],
+        files: FileCourier,
         *,
         shares_cookies: bool,
     ) -> None:
@@ -47,6 +52,7 @@ class Downloader:
         self._sites = Sites(config)
         self.engine = Engine(config.fetch, self._sites.guard, reactor)
         self._wants_type = wants_type
+        self._files = files
         self._rendered = {task.task_id for task in config.tasks if task.render}
         self._renderer: Renderer | None = None
         self._own_jar = None if shares_cookies else Jar()
@@ -95,7 +101,10 @@ class Downloader:
         site.expiry = expiry and expiry.knowing(lease.login_page)
         site.wants_type = partial(self._wants_type, lease.task)
         site.decodes_late = not (self._sites.checks_read_bodies or lease.task in self._rendered)
-        run = (_RenderedRun if lease.task in self._rendered else _Run)(self, lease, site)
+        if lease.items and is_file(lease.items[0].options):
+            run: _Run = _FileRun(self, lease, site, self._files)
+        else:
+            run = (_RenderedRun if lease.task in self._rendered else _Run)(self, lease, site)
         self.runs.add(run)
         self.slots += lease.slots
         run.begin()
@@ -211,9 +220,12 @@ class _Run:
             owner.engine.start(call)
         else:
             owner.budget.release(claimed_bytes)
-            self._active -= 1
-            self._waiting.append(visit.item)
-            self.stop()
+            self._give_back(visit)
+
+    def _give_back(self, visit: Visit) -> None:
+        self._active -= 1
+        self._waiting.append(visit.item)
+        self.stop()
 
     def _on_reply(self, visit: Visit, go_on: Callable[[Reply], None], reply: Reply) -> None:
         if reply.needs_bytes:
@@ -286,4 +298,43 @@ class _RenderedRun(_Run):
 
     def _on_drawn(self, size: int, visit: Visit) -> None:
         self._owner.budget.queued_bytes -= size
+        super()._on_step(visit)
+
+
+class _FileRun(_Run):
+    """A file keeps its slot until it is in place, which bounds those that are on their way."""
+
+    def __init__(self, owner: Downloader, lease: Lease, site: Site, files: FileCourier) -> None:
+        super().__init__(owner, lease, site)
+        self._files = files
+        self._spools: dict[Visit, Spool] = {}
+
+    def _start(self, visit: Visit, now: float, claimed_bytes: int) -> None:
+        if visit.stream is None:
+            visit.stream = self._spools[visit] = self._files.open()
+        super()._start(visit, now, claimed_bytes)
+
+    def _give_back(self, visit: Visit) -> None:
+        self._files.discard(self._spools.pop(visit))
+        super()._give_back(visit)
+
+    def _on_step(self, visit: Visit) -> None:
+        spool, item = self._spools[visit], visit.item
+        if visit.needs_fetching:
+            super()._on_step(visit)
+        elif visit.report is None and not item.is_probe:
+            url = visit.options.request_url or item.url
+            self._files.deliver(spool, item.id, url, partial(self._on_over, visit))
+        else:
+            self._on_over(visit, spool.error)
+
+    def _on_over(self, visit: Visit, error: OSError | None) -> None:
+        if error is not None and is_out_of_room(error):
+            self._files.hold(max(self._spools[visit].size, stated_length(visit.reply.headers) or 0))
+            self._give_back(visit)
+            return
+        if error is not None:
+            visit.refuse(Outcome.FAILED, Reason.DISK_ERROR, error.strerror or "")
+        visit.report = visit.report or PageReport(visit.item.id, Outcome.DONE)
+        self._files.discard(self._spools.pop(visit))
         super()._on_step(visit)

@@ -15,7 +15,7 @@ from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.fetch.visit import Visit
 from pdtbf.parse import Extraction
 from pdtbf.parse.fields import is_empty
-from pdtbf.parse.page import Document
+from pdtbf.parse.page import Document, Record
 from pdtbf.parse.sitemaps import read_sitemap
 from pdtbf.pipeline.compiled_config import CompiledConfig
 from pdtbf.pipeline.sieve import KnownLinks, LinkSieve, Receipt
@@ -139,6 +139,7 @@ class PageProcessor:
             document.url = hop.url
         else:
             page.outcome, page.final, found.records = Outcome.HOP, hop, []
+            found.links = [links for links in found.links if not (links.options and links.options.file)]
 
     def _result(
         self,
@@ -160,9 +161,9 @@ class PageProcessor:
         receipt, size = self._sieve.put_links(page, item.depth, found, task, options)
         if self._may_mistake_requests and any(self._is_mistaken(link, key, final) for link in page.links):
             page.sign = "same_request"
+        if self._unfilled[task] and (found.records or found.unpiped):
+            self._note_filled(task, found.unpiped or found.records, batch)
         if found.records:
-            if self._unfilled[task]:
-                self._note_filled(task, found, batch)
             asked_url = options.request_url or url
             if by_name := self._fingerprints.secrets:
                 url, asked_url = by_name.for_identity(url), by_name.for_identity(asked_url)
@@ -183,9 +184,9 @@ class PageProcessor:
             return False
         return (link.url, options.body) != (final.url, final.options.body)
 
-    def _note_filled(self, task: str, found: Extraction, batch: Batch) -> None:
+    def _note_filled(self, task: str, records: list[Record], batch: Batch) -> None:
         unfilled = self._unfilled[task]
-        filled = [name for name in unfilled if not all(is_empty(record.get(name)) for record in found.records)]
+        filled = [name for name in unfilled if not all(is_empty(record.get(name)) for record in records)]
         unfilled.difference_update(filled)
         batch.filled += [(task, name) for name in filled]
 

@@ -5,6 +5,7 @@ from functools import partial
 from time import monotonic
 
 from pdtbf.net.cookies import Cookie
+from pdtbf.pipeline.files import FileCourier
 from pdtbf.pipeline.processor import Batch, PageResult
 from pdtbf.pipeline.sieve import Receipt
 from pdtbf.protocol.client import MasterConnection
@@ -25,12 +26,14 @@ class Uploader:
         self,
         master: MasterConnection,
         writer: SinkWriter | None,
+        files: FileCourier,
         stored_tasks: Container[str],
         on_committed: Callable[[list[Receipt]], None],
     ) -> None:
         """The records of `stored_tasks` go through `writer` before their pages are uploaded."""
         self._master = master
         self._writer = writer
+        self._files = files
         self._stored_tasks = stored_tasks
         self._on_committed = on_committed
         self._waiting: list[PageResult] = []
@@ -69,7 +72,7 @@ class Uploader:
 
     def due_in_s(self, now: float) -> float | None:
         """None when there is nothing to send."""
-        if self._next.released or (self._writer is not None and self._writer.trouble != self._told_trouble):
+        if self._next.released or self._trouble() != self._told_trouble:
             return 0
         return max(0, self._due - now) if self._waiting else None
 
@@ -91,6 +94,9 @@ class Uploader:
         ignored = set(reply.ignored)
         self._on_committed([receipt for receipt in receipts if receipt.page_id not in ignored])
 
+    def _trouble(self) -> str | None:
+        return (self._writer.trouble if self._writer else None) or self._files.trouble
+
     def _is_ours_to_store(self, result: PageResult) -> bool:
         return result.stored is not None and result.stored.task in self._stored_tasks
 
@@ -102,8 +108,8 @@ class Uploader:
     def _upload(self, results: list[PageResult]) -> None:
         upload, self._next = self._next, UploadTasks()
         upload.pages = [result.page for result in results]
+        upload.trouble = self._told_trouble = self._trouble()
         if self._writer is not None:
-            upload.trouble = self._told_trouble = self._writer.trouble
             upload.refused = self._writer.take_refused()
         size = sum([result.size for result in results])
         receipts = [result.receipt for result in results if result.receipt]

@@ -90,11 +90,20 @@ class UploadTasks(ClientRequest, tag="upload_tasks", kw_only=True):
     refused: list[tuple[str, str]] = []
 
 
+class UploadFile(ClientRequest, tag="upload_file", kw_only=True):
+    """A part of a leased file, which has `size` bytes in all. Only for our own workers."""
+
+    item: Count
+    size: Count
+    offset: Count
+    data: bytes
+
+
 class TaskSetting(ClientRequest, tag="task_setting", kw_only=True):
     task_id: str | int
 
 
-AnyRequest = Register | Heartbeat | ApplicationTasks | UploadTasks | TaskSetting
+AnyRequest = Register | Heartbeat | ApplicationTasks | UploadTasks | TaskSetting | UploadFile
 
 
 class Settings(Struct, kw_only=True):
@@ -131,5 +140,8 @@ class MasterReply(Struct, omit_defaults=True, kw_only=True):
     ignored: list[int] = []
     # Leases whose host has asked for a pause: start no more of their requests.
     recalled: list[int] = []
+    # Why a part of a file was not taken: for now, so that the file is to be sent again, or for good.
+    no_room: str | None = None
+    not_written: str | None = None
     # The master is stopping: finish what is in flight and give the rest back.
     drain: bool = False

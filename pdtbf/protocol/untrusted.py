@@ -9,7 +9,7 @@ import msgspec
 
 from pdtbf.base.reasons import Reason
 from pdtbf.base.urls import normalize, route_of
-from pdtbf.protocol.messages import BAD_REQUEST, AnyRequest, Refusal, UploadTasks
+from pdtbf.protocol.messages import BAD_REQUEST, AnyRequest, Refusal, UploadFile, UploadTasks
 from pdtbf.protocol.work import Link
 
 MAX_NESTING = 128
@@ -17,7 +17,7 @@ _OLD_KEYS = {"CLIENT_ID": "client_id", "CLIENT_NAME": "client_name"}
 # What programs write for "no error", in lower case.
 _NO_ERROR = ("", "0", "null", "none", "nil", "false", "undefined", "ok", "success")
 _Status = Annotated[int, msgspec.Meta(ge=100, le=999)]
-_REQUEST_TYPES = [each.__struct_config__.tag for each in get_args(AnyRequest)]
+_REQUEST_TYPES = [each.__struct_config__.tag for each in get_args(AnyRequest) if each is not UploadFile]
 _STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 # Most URLs are normal at a glance, and the parser takes five times as long to say so.

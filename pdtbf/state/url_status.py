@@ -13,7 +13,7 @@ QUEUED = 0
 DONE = 1
 # Its page is stored under the URL where it ended.
 REDIRECTED = 2
-# A sitemap that was read. It does not count as a page.
+# A sitemap that was read, or a file that is in place. Neither counts as a page.
 READ_SITEMAP = 3
 _FIXED = ["queued", "done", "redirected", "read"]
 # Remote workers name the reasons, so their number needs a bound.
@@ -26,6 +26,8 @@ class Role(StrEnum):
     NONE = ""
     START = "start"
     NEXT_PAGE = "next"
+    # The records that name it.
+    FILE = "file"
 
 
 class Loss(NamedTuple):

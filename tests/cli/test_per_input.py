@@ -16,9 +16,7 @@ def per_input(pdtbf, *arguments):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    ("sink", "key"), [("sqlite", []), ("mongodb", ["title"])]
-)
+@pytest.mark.parametrize(("sink", "key"), [("sqlite", []), ("mongodb", ["title"])])
 def test_every_row_is_accounted_for(project, serve, pdtbf, request, sink, key):
     other = serve({"/far": page("Far")})
     site = serve(

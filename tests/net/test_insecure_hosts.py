@@ -61,6 +61,6 @@ def test_a_crawl_does_not_let_off_the_host_of_a_redirect(project, serve, engine)
     site = serve({"/": page(b"<h1>Home</h1><a href=/away></a>", html), "/away": away}, tls=server_tls(STRANGER))
     fetch = {"engine": engine, "insecure_hosts": ["127.0.0.1"]}
     project.configure(site.url(), fetch=fetch, scope={"hosts": ["127.0.0.1", "localhost"]})
-    project.run("--procs", 1)
+    assert "the certificates of 127.0.0.1 are not checked" in project.run("--procs", 1)
     assert (project.titles(), other.requests) == (["Home"], [])
     assert "fetch.insecure_hosts" in project.output("failed")

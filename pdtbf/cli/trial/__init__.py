@@ -129,6 +129,8 @@ def _report_lines(
         yield f"The page names {found.canonical} as canonical. If that is in scope, a crawl stores it instead."
     if found.counts.get("noindex"):
         yield "The page says noindex, so politeness.nofollow keeps its records out."
+    if dropped := found.counts.get("dropped_by_pipeline"):
+        yield f"The pipeline dropped {counted(dropped, 'record')}."
     lacking = found.counts.get("missing_required")
     yield f"Records: {len(found.records):,}" + (
         f" ({lacking:,} dropped for lack of a required field)" if lacking else ""

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pdtbf.base.reasons import Reason, advice_for
-from pdtbf.base.request import PLAIN, Options, depth_below
+from pdtbf.base.request import PLAIN, Options, depth_below, is_file
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.base.wording import counted
 from pdtbf.cli.trial.hints import NEEDS_BROWSER, hints_for
@@ -120,7 +120,7 @@ def link_lines(
             if reason := scope.refusal(url, depth, options) or site.refusal(url, depth):
                 dropped.setdefault(reason, {})[url] = None
             else:
-                kept[f"{_request(url, options or PLAIN)} -> {task}"] = origin
+                kept[f"{_request(url, options or PLAIN)} -> {'a file' if is_file(options) else task}"] = origin
     yield f"Links kept: {len(kept):,}"
     yield from listing(list(kept), 2, whole=whole)
     if unread := set(kept.values()) - set(robots):
