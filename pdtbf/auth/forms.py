@@ -11,7 +11,9 @@ from frostwork.encoding import resolve_label
 
 from pdtbf.base.request import Options
 from pdtbf.base.urls import normalize, origin_of
-from pdtbf.config.schema import Captcha
+from pdtbf.config.schema import Captcha, LoginStep
+from pdtbf.fetch.login_page import TYPED_INPUTS
+from pdtbf.fetch.login_urls import is_logout
 from pdtbf.parse.charsets import encode_query
 from pdtbf.parse.element import Element
 from pdtbf.parse.page import Page
@@ -48,14 +50,37 @@ class Form:
     @classmethod
     def find(cls, page: Page, css: str | None) -> "Form | None":
         """By default, the first form that asks for a password. One that asks twice signs up, and comes last."""
-        if page.root is None:
-            return None
-        owned = _controls_by_form(page.root)
-        found = [each for each in _select(page.root, css or "form") if isinstance(each, Element)]
-        forms = [cls(page, each, owned.get(each.identity) or _controls_in(each)) for each in found]
+        forms = cls._all(page, css)
         if css is None:
             forms = sorted((each for each in forms if each.names("password")), key=lambda each: each._signs_up)
         return forms[0] if forms else None
+
+    @classmethod
+    def for_step(cls, page: Page, step: LoginStep) -> "Form | None":
+        """The form with most of the step's fields, which may be none only if the step names the form or no field."""
+        forms = cls._all(page, step.form)
+        if step.form is None:
+            forms = [each for each in forms if each._suits(step)]
+        return max(forms, key=lambda each: (len(step.fields.keys() & each.names()), not each._signs_up), default=None)
+
+    def _suits(self, step: LoginStep) -> bool:
+        if step.fields:
+            return not step.fields.keys().isdisjoint(each.name for each in self._controls if each.kind != "hidden")
+        # A page to confirm or to pass through, and not a search box or a logout button.
+        return not self.names(*TYPED_INPUTS, "search") and not is_logout(self.submission({})[0] or "")
+
+    @classmethod
+    def _all(cls, page: Page, css: str | None) -> list["Form"]:
+        if page.root is None:
+            return []
+        owned = _controls_by_form(page.root)
+        found = [each for each in _select(page.root, css or "form") if isinstance(each, Element)]
+        return [cls(page, each, owned.get(each.identity) or _controls_in(each)) for each in found]
+
+    @classmethod
+    def describe_all(cls, page: Page) -> str:
+        forms = [f"one with {each.describe()}" for each in cls._all(page, None)[:5]]
+        return f"Its forms are: {'; '.join(forms)}." if forms else "It has no form."
 
     @property
     def _signs_up(self) -> bool:

@@ -20,6 +20,7 @@ from pdtbf.fetch.login_page import (
 )
 from pdtbf.fetch.matches import Expiry, is_within
 from pdtbf.parse.charsets import Kind
+from pdtbf.parse.page import Page
 from pdtbf.protocol.work import Portrait
 
 
@@ -37,6 +38,8 @@ class Proof:
         self._cookies_before = set(client.jar)
         self._expiry = Expiry(client.config).knowing(portrait)
         self.portrait = portrait
+        # Whether the page of the crawl that `judge` tried was the login page.
+        self.was_turned_away = False
 
     def judge(self, landing: Shown) -> tuple[Standing, str]:
         """Also says what was seen."""
@@ -49,6 +52,8 @@ class Proof:
         has_form = self._has_form(landing) and not offers_logout(landing.page)
         if has_form and not is_marked and self._is_login_page(landing):
             return Standing.OUT, ended
+        if not is_marked and any(is_login_page(landing.page, each) for each in self.portrait.later):
+            return Standing.OUT, ended
         changed = set(client.jar) - self._cookies_before
         domains = {*self.portrait.domains, *(cookie.domain for cookie in changed)}
         self.portrait = replace(self.portrait, domains=tuple(sorted(domains)))
@@ -56,6 +61,7 @@ class Proof:
         shown = peek(client, url)
         # One that turns us away needs no verdict: the crawl meets it too, and reports it.
         sample = None if shown is None or self._is_login_page(shown) else shown
+        self.was_turned_away = shown is not None and sample is None
         front = None if expiry.has_own_page or url == expiry.url else peek(client, expiry.url)
         self._learn([each for each in (landing, sample, front) if each is not None])
         if is_marked or (sample is not None and expiry.shows_member(sample.page)):
@@ -113,16 +119,24 @@ class Proof:
 
     def _learn(self, seen: list[Shown]) -> None:
         pages = [each.page for each in seen]
-        ordinary = {line for page in pages for line in lines_of(page)}
-        with_form = [page for page in pages if login_forms(page, self.portrait)]
         has_logout = any(map(offers_logout, pages))
         self.portrait = replace(
-            self.portrait,
-            marks=tuple(line for line in self.portrait.marks if line not in ordinary),
-            members_see_form=bool(with_form),
-            members_see_form_alone=not all(is_boxed(page, self.portrait) for page in with_form),
+            _told_from(pages, self.portrait),
+            later=tuple(_told_from(pages, each) for each in self.portrait.later),
             members_see_link=not has_logout or any(offers_login(page, self._expiry.addresses) for page in pages),
         )
+
+
+def _told_from(pages: list[Page], portrait: Portrait) -> Portrait:
+    """The portrait, with what sets it apart from these pages of a member."""
+    ordinary = {line for page in pages for line in lines_of(page)}
+    with_form = [page for page in pages if login_forms(page, portrait)]
+    return replace(
+        portrait,
+        marks=tuple(line for line in portrait.marks if line not in ordinary),
+        members_see_form=bool(with_form),
+        members_see_form_alone=not all(is_boxed(page, portrait) for page in with_form),
+    )
 
 
 def _links(shown: Shown) -> int:

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from xxhash import xxh3_64_hexdigest
 
+from pdtbf.auth import is_secret_field
 from pdtbf.auth.cookie_file import has_any_host, read_cookie_file, why_useless
 from pdtbf.auth.solvers import Solver, load_solver
 from pdtbf.base.log import say
 from pdtbf.base.secrets import is_credential
 from pdtbf.base.urls import host_of
 from pdtbf.config import Source
+from pdtbf.config.schema import LoginStep
 from pdtbf.config.scope import ChosenHosts, limits_for
 from pdtbf.coordinator.storage import Runner
 from pdtbf.fetch.blocking import BlockingClient
@@ -34,8 +36,10 @@ class Logins:
         self._runner = runner
         self._hosts = ChosenHosts(config)
         self._is_logging_in = False
-        fields = config.login.fields if config.login else {}
-        who = sorted(pair for pair in fields.items() if not is_credential(pair[0]))
+        first, *later = config.login.forms if config.login else (LoginStep(),)
+        # A stored session is known by this, so a first form keeps the narrower test that it has always had.
+        who = sorted(pair for pair in first.fields.items() if not is_credential(pair[0]))
+        who += sorted(pair for step in later for pair in step.fields.items() if not is_secret_field(pair[0]))
         self._account = xxh3_64_hexdigest(repr((db.meta.salt, who)).encode())
         # A kept session is trusted only if the config says how to tell that it has lapsed.
         can_tell = config.login is not None and bool(config.login.expired or config.login.logged_in)

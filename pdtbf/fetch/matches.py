@@ -85,6 +85,9 @@ class Expiry(Matcher):
         if portrait is not None and portrait.moved_to is not None and self._is_own(portrait.moved_to):
             # Then `login.url` is another name for the login page, or a page that needs the login.
             known.addresses = [portrait.moved_to, *(each for each in self.addresses if each.is_named)]
+        if portrait is not None and portrait.later:
+            places = (each.moved_to for each in portrait.later if each.moved_to is not None)
+            known.addresses = [*known.addresses, *(each for each in places if each.is_named and self._is_own(each))]
         return known
 
     def is_at_login_url(self, url: str) -> bool:
@@ -121,8 +124,10 @@ class Expiry(Matcher):
     def turns_away(self, page: Page) -> bool:
         if self.matches_page(page) or any(map(self.leads_to_login, onward_urls(page))):
             return True
-        if (portrait := self._portrait) is None or not is_login_page(page, portrait):
+        if (portrait := self._portrait) is None:
             return False
+        if not is_login_page(page, portrait):
+            return any(is_login_page(page, each) for each in portrait.later) and not self.shows_member(page)
         is_front_page = not self.has_own_page and portrait.members_see_form and self.is_at_login_url(page.url)
         return not is_front_page and not self.shows_member(page)
 

@@ -1,5 +1,9 @@
-"""A real Django admin with ROWS users. It deletes every session at each `lapses_at` request."""
+"""A real Django admin with ROWS users. It deletes every session at each `lapses_at` request.
 
+With `--steps`, its login is that of `django_steps`. With `--paged`, it lists ROWS_A_PAGE users at a time.
+"""
+
+import argparse
 import itertools
 import sys
 from socketserver import ThreadingMixIn
@@ -7,6 +11,8 @@ from wsgiref.simple_server import WSGIRequestHandler, WSGIServer, make_server
 
 ROWS = 40
 PASSWORD = "correct horse"
+CODE = "73920481"
+ROWS_A_PAGE = 7
 urlpatterns = []
 
 
@@ -19,7 +25,7 @@ class _Quiet(WSGIRequestHandler):
         pass
 
 
-def serve(database, lapses_at):
+def serve(database, lapses_at, has_steps, is_paged):
     from django.conf import settings
     from django.core.management import call_command
     from django.core.wsgi import get_wsgi_application
@@ -54,10 +60,24 @@ def serve(database, lapses_at):
     from django.contrib.sessions.models import Session
     from django.urls import path
 
+    if has_steps:
+        from tests.auth import django_steps
+
+        urlpatterns.extend(django_steps.urlpatterns)
+    if is_paged:
+        admin.site._registry[User].list_per_page = ROWS_A_PAGE
     urlpatterns.append(path("admin/", admin.site.urls))
     call_command("migrate", verbosity=0)
     User.objects.create_superuser("user0", password=PASSWORD)
-    User.objects.bulk_create(User(username=f"user{n}") for n in range(1, ROWS))
+    User.objects.bulk_create(
+        User(
+            username=f"user{n}",
+            email=f"user{n}@example.invalid" if n % 3 else "",
+            first_name=("Zoë", "", "<b>Ann</b> & co", "007")[n % 4],
+            last_name=("O'Neil", "王", "")[n % 3],
+        )
+        for n in range(1, ROWS)
+    )
     requests = itertools.count()
 
     def application(environ, start_response):
@@ -71,4 +91,10 @@ def serve(database, lapses_at):
 
 
 if __name__ == "__main__":
-    serve(sys.argv[1], set(map(int, sys.argv[2:])))
+    parser = argparse.ArgumentParser()
+    parser.add_argument("database")
+    parser.add_argument("lapses_at", type=int, nargs="*")
+    parser.add_argument("--steps", action="store_true")
+    parser.add_argument("--paged", action="store_true")
+    arguments = parser.parse_args()
+    serve(arguments.database, arguments.lapses_at, arguments.steps, arguments.paged)
