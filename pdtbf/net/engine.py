@@ -186,6 +186,9 @@ class Engine:
             transfer.connect_timeout_s = self._fallback_s if spare else None
         transfer.ciphers = transfer.route.ciphers
         if type(transfer.download) is StreamedDownload:
+            if transfer.route.is_tls:
+                # A paused HTTP/2 stream goes on arriving, and libcurl keeps up to 10 MB of each in memory.
+                transfer.offers_http2 = False
             self._streamed[transfer] = transfer.download
             transfer.download.watch(partial(self._end_streamed, transfer))
         self._transport.send(transfer)

@@ -3,8 +3,10 @@ import gzip
 import itertools
 import os
 import random
+import tempfile
 import threading
 import zlib
+from pathlib import Path
 
 import pytest
 import zstandard
@@ -15,6 +17,7 @@ from pdtbf.net.stream_codings import StreamDecoder
 from tests.net.http_cases import OK
 from tests.net.raw_server import CLOSE, HANG, PAUSE, page
 from tests.net.test_limits import COMPRESSORS, MB, endless, endless_gzip, peak_bytes
+from tests.net.test_tls import nginx_with  # noqa: F401 - a fixture
 
 CONTENT = random.Random(1).randbytes(MB) + bytes(2 * MB)
 GZIP = b"Content-Encoding: gzip"
@@ -162,3 +165,26 @@ def test_an_aborted_call_writes_no_more(connect, serve):
     size = stream.size
     assert client.fetch(serve(page()).url()).body == b"hi"
     assert (stream.size, replies) == (size, [])
+
+
+@pytest.mark.slow
+def test_files_come_over_http1_beside_pages_over_http2(connect, nginx_with, ca_file, stack):  # noqa: F811
+    folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+    folder.chmod(0o755)
+    (folder / "file").write_bytes(CONTENT * 4)
+    packed = f"location /packed {{ alias {folder}/file; gzip on; gzip_types *; }}"
+    origin, log = nginx_with(f"location /file {{ root {folder}; }} {packed} location / {{ return 200 hi; }}")
+    client, streams = connect(ca_file=ca_file), [Stream(), Stream(), Stream(), Stream(MB)]
+    client.fetch(f"{origin}/")
+    boxes = [
+        client.start(origin + path, stream=each) for path, each in zip(["/file", "/packed"] * 2, streams, strict=True)
+    ]
+    assert client.fetch(f"{origin}/").body == b"hi"
+    client.run_until(lambda: all(boxes))
+    assert [reply.fault for (reply,) in boxes] == [None, None, None, Reason.TOO_LARGE]
+    assert boxes[1][0].headers["content-encoding"] == "gzip"
+    assert all(stream.data == CONTENT * 4 for stream in streams[:3])
+    assert client.fetch(f"{origin}/").body == b"hi"
+    requests = [line.split('"')[1].split() for line in log.read_text().splitlines()]
+    assert {version for _, path, version in requests if path != "/"} == {"HTTP/1.1"}
+    assert requests[0][1:] == ["/", "HTTP/2.0"]
