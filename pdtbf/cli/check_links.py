@@ -49,6 +49,7 @@ def check_links(output: str, external: bool, allow_private: bool, procs: int | N
     # Whatever an earlier run found may have been mended since, or have broken.
     with run_job(draft, folder, Intent(fresh=True), procs) as (source, status):
         if status:
+            say("The check is incomplete, so no rows were written. The next run starts afresh.")
             return status
         with open_history(source) as history:
             links = DeadLinks(source, history, site)

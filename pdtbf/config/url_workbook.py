@@ -6,13 +6,14 @@ import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
+from itertools import islice, product
 from typing import Any
 from xml.etree.ElementTree import iterparse
 from zipfile import ZipFile
 
 from openpyxl import load_workbook
 from openpyxl.packaging.relationship import get_dependents
-from openpyxl.utils.cell import range_boundaries
+from openpyxl.utils.cell import column_index_from_string, coordinate_to_tuple, range_boundaries
 from openpyxl.utils.escape import unescape
 
 from pdtbf.base.errors import ConfigError
@@ -22,13 +23,17 @@ MAX_PART_BYTES = 256 * 2**20
 # Twice the rows of a sheet.
 MAX_LINKS = 2**21
 _BLOCK_BYTES = 2**20
-_FORMULA = re.compile(r'\s*HYPERLINK\(\s*"((?:[^"]|"")*)"\s*[,)]', re.I)
+# A formula is saved with its label alone. Its target is worked out if that only joins texts and cells of its own row.
+_TERM = re.compile(r'"((?:[^"]|"")*+)"|\$?([A-Z]{1,3})(\d+)')
+_FORMULA = re.compile(rf"\s*HYPERLINK\(((?:\s*(?:{_TERM.pattern})\s*&?)++)[,)]")
 _MAY_LINK = re.compile(rb"hyperlink", re.I)
 _WEB = re.compile(r"\s*https?://", re.I)
 _RELATION = "{http://schemas.openxmlformats.org/officeDocument/2006/relationships}id"
 
 # What each cell shows, and the same with a hyperlink's target in place of its label.
 SheetRow = tuple[list[str], list[str]]
+# A hyperlink's target, as texts and the numbers of columns.
+_Terms = tuple[str | int, ...]
 
 
 def sheet_names(path: str) -> list[str]:
@@ -47,7 +52,7 @@ def sheet_rows(path: str, name: str) -> Iterator[SheetRow]:
         while (cells := _quietly(partial(next, rows, None))) is not None:
             number += 1
             shown = list(map(_text, cells))
-            yield shown, [_target(text, links.get((number, n))) for n, text in enumerate(shown, 1)] if links else shown
+            yield shown, [_target(shown, n, links.get((number, n + 1))) for n in range(len(shown))] if links else shown
 
 
 @contextmanager
@@ -76,7 +81,7 @@ def _quietly(call: Any) -> Any:
         return call()
 
 
-def _links(archive: ZipFile, part: str) -> dict[tuple[int, int], str]:
+def _links(archive: ZipFile, part: str) -> dict[tuple[int, int], _Terms]:
     """By row and column. openpyxl gives these only for a sheet that is wholly in memory."""
     with archive.open(part) as xml:
         # Reading on to a tag's end keeps the word in one block.
@@ -86,29 +91,46 @@ def _links(archive: ZipFile, part: str) -> dict[tuple[int, int], str]:
     folder, _, name = part.rpartition("/")
     relations = get_dependents(archive, at) if (at := f"{folder}/_rels/{name}.rels") in archive.namelist() else ()
     targets = {each.Id: each.Target for each in relations}
-    links: dict[tuple[int, int], str] = {}
+    links: dict[tuple[int, int], _Terms] = {}
+    # A formula that was filled down is written once, under a number.
+    filled: dict[tuple[str, int], _Terms] = {}
     with archive.open(part) as xml:
         for _, element in iterparse(xml):
-            tag, cells, target = element.tag.rpartition("}")[2], None, None
-            if tag == "c" and (formula := _FORMULA.match(element.findtext("{*}f") or "")):
-                cells, target = element.get("r"), formula[1].replace('""', '"')
+            tag = element.tag.rpartition("}")[2]
+            if tag == "c" and (formula := element.find("{*}f")) is not None and element.get("r"):
+                row, column = coordinate_to_tuple(element.attrib["r"])
+                shared = (formula.get("si", ""), column)
+                if terms := _terms(formula.text, row) if formula.text else filled.get(shared):
+                    links[row, column] = terms
+                    if "si" in formula.attrib:
+                        filled[shared] = terms
             elif tag == "hyperlink" and (target := targets.get(element.get(_RELATION))):
+                left, top, right, bottom = (each or 0 for each in range_boundaries(element.attrib["ref"]))
                 # Excel keeps a URL's fragment apart.
-                cells, target = element.get("ref"), f"{target}#{element.get('location', '')}".removesuffix("#")
+                terms = (f"{target}#{element.get('location', '')}".removesuffix("#"),)
+                cells = product(range(top, bottom + 1), range(left, right + 1))
+                links |= dict.fromkeys(islice(cells, MAX_LINKS + 1), terms)
             elif tag == "row":
                 element.clear()
-            if cells and target and _WEB.match(target):
-                left, top, right, bottom = (each or 0 for each in range_boundaries(cells))
-                if len(links) + (right - left + 1) * (bottom - top + 1) > MAX_LINKS:
-                    raise ValueError(f"over {MAX_LINKS:,} cells have hyperlinks")
-                links |= {(row, column): target for row in range(top, bottom + 1) for column in range(left, right + 1)}
+            if len(links) > MAX_LINKS:
+                raise ConfigError(f"{archive.filename} has over {MAX_LINKS:,} hyperlinks in a sheet; remove some")
     return links
 
 
-def _target(shown: str, link: str | None) -> str:
+def _terms(formula: str, row: int) -> _Terms | None:
+    found = _TERM.findall(call[1]) if (call := _FORMULA.match(formula)) else []
+    if any(number and int(number) != row for _, _, number in found):
+        return None
+    return tuple(column_index_from_string(name) if name else text.replace('""', '"') for text, name, _ in found)
+
+
+def _target(shown: list[str], column: int, terms: _Terms | None) -> str:
     """A whole URL that the cell shows wins, because typing over a cell leaves its old link in place."""
-    is_whole = _WEB.match(shown) and not shown.rstrip().endswith(("...", "…"))
-    return shown if link is None or is_whole else link
+    label = shown[column]
+    if not terms or (_WEB.match(label) and not label.rstrip().endswith(("...", "…"))):
+        return label
+    link = "".join(each if isinstance(each, str) else "".join(shown[each - 1 : each]) for each in terms)
+    return link if _WEB.match(link) else label
 
 
 def _text(cell: Any) -> str:

@@ -1,4 +1,5 @@
 import datetime
+import zipfile
 
 import openpyxl
 import pytest
@@ -63,6 +64,26 @@ def test_hyperlinks(path):
         *((A, "Acme"), (B, "Bolt"), (A, "shop.test"), (A, "https://shop.te…"), (B, B)),
         *((None, "Ann"), (None, "#N/A")),
     ]
+
+
+def test_a_hyperlink_that_a_formula_puts_together(path, tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "draft.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.write_column("A1", ["Id", 1, 2, 3, 4])
+        sheet.write("B1", "Link")
+        for cell, target in (
+            ("B2", f'"{A}/" & $A2&"?x"'),
+            ("B3", "0"),
+            ("B4", f'"{A}/"&A2'),
+            ("B5", f'"{A}/"&ABS(A5)'),
+        ):
+            sheet.write_formula(cell, f'=HYPERLINK({target},"see")', None, "see")
+    # As Excel saves a formula that was filled down.
+    with zipfile.ZipFile(tmp_path / "draft.xlsx") as draft, zipfile.ZipFile(path, "w") as archive:
+        for name in draft.namelist():
+            data = draft.read(name).replace(b'<f>HYPERLINK(0,"see")</f>', b'<f t="shared" si="0"/>')
+            archive.writestr(name, data.replace(b"<f>", b'<f t="shared" ref="B2:B3" si="0">', 1))
+    assert [url for url, _ in rows_of(path)] == [f"{A}/1?x", f"{A}/2?x", None, None]
 
 
 def test_the_first_visible_sheet_with_urls_is_read_and_others_are_named(path, capsys):
