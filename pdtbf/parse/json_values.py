@@ -5,7 +5,7 @@ import math
 import re
 from collections.abc import Callable
 from importlib.util import find_spec
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 
@@ -88,19 +88,8 @@ def _without_code(value: Any) -> Any:
     return _JS_WORDS.get(value, value) if isinstance(value, str) else value
 
 
-def to_json(value: Any, order: Literal["sorted"] | None = None) -> bytes:
-    """For what fields give. msgspec knows no subclass of str, and the path of a file is one."""
-    return msgspec.json.encode(value, enc_hook=_plain_text, order=order)
-
-
-def _plain_text(value: Any) -> str:
-    if not isinstance(value, str):
-        raise TypeError(f"Encoding objects of type {type(value).__name__} is unsupported")
-    return str(value)
-
-
 def as_string(value: Any) -> str:
-    return value if isinstance(value, str) else to_json(value).decode()
+    return value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def compile_query(source: str | int, key: KeyPath) -> Query:

@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 
 from pdtbf.base.errors import ConfigError
-from pdtbf.base.files import FileRef, file_path
+from pdtbf.base.files import file_path
 from pdtbf.config.schema import FieldRule
 from pdtbf.parse import Document
 from pdtbf.parse.content import names_files
 from pdtbf.parse.released_reading import AS_RELEASED
-from tests.parse.running import compile_task, conformance_file, field, records
+from tests.parse.running import compile_task, conformance_file, field, records, run, urls
 
 SITE = "http://shop.test/"
 DOT = "data:image/gif;base64,R0lGODlhAQABAAAAACw="
@@ -48,7 +48,7 @@ DOT = "data:image/gif;base64,R0lGODlhAQABAAAAACw="
 )
 def test_the_real_image_is_taken(markup):
     assert field(markup, {"select": "#x", "as": "url"}) == SITE + "real.jpg"
-    assert field(markup, {"select": "//*[@id='x']", "as": "file"}, "xpath").url == SITE + "real.jpg"
+    assert field(markup, {"select": "//*[@id='x']", "as": "file"}, "xpath") == file_path(SITE + "real.jpg")
 
 
 @pytest.mark.parametrize(
@@ -77,18 +77,17 @@ def test_what_is_a_placeholder_and_what_is_not(markup, select, path):
         ("structured", '{"@type": "Book", "image": {"@type": "ImageObject", "url": "a b.pdf"}}', {"select": "image"}),
     ],
 )
-def test_a_file_is_its_path_and_knows_its_url(type, body, spec):
+def test_a_file_is_its_path_and_is_requested(type, body, spec):
     kind = "application/json" if body[0] == "{" else "text/html"
-    value = field(body, spec | {"as": "file"}, type, content_type=kind)
-    assert isinstance(value, FileRef)
-    assert (value, value.url) == (file_path(SITE + "a%20b.pdf"), SITE + "a%20b.pdf")
+    found = run(body, content_type=kind, parse=[{"type": type, "content": {"x": spec | {"as": "file"}}}])
+    assert (found.records, urls(found)) == ([{"x": file_path(SITE + "a%20b.pdf")}], [SITE + "a%20b.pdf"])
 
 
 def test_without_a_url_there_is_no_file():
     body = '<p><a href="mailto:a@shop.test"></a><p><a href="#"></a><p>No manual<p>N/A<p><a href=a.pdf></a>'
     assert field(body, {"select": "p", "as": "file"}) is None
     inner = {"select": "body", "content": {"all": {"select": "p", "as": "file", "all": True}}}
-    assert [each.url for each in field(body, inner)["all"]] == [SITE + "a.pdf"]
+    assert field(body, inner)["all"] == [file_path(SITE + "a.pdf")]
 
 
 def test_files_are_not_joined():
