@@ -20,7 +20,7 @@ COMPILE := $(BIN)/python -m compileall -q pdtbf
 # More processes than cores, because most tests wait for servers and crawls.
 PYTEST := $(BIN)/python -m pytest -n 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-all test-slow test-lowest lint bench mongod gitea
+.PHONY: run test test-all test-slow test-lowest lint bench mongod gitea docsify
 
 run: $(VENV)/runtime.stamp
 	$(BIN)/pdtbf run $(ARGS)
@@ -30,7 +30,7 @@ test: $(VENV)/dev.stamp mongod
 	@$(COMPILE)
 	$(PYTEST) -m 'not slow' $(ARGS)
 
-test-slow: $(VENV)/dev.stamp mongod gitea
+test-slow: $(VENV)/dev.stamp mongod gitea docsify
 	@$(COMPILE)
 	$(PYTEST) -m slow $(ARGS)
 
@@ -80,4 +80,12 @@ mongod gitea:
 	  echo 'Installing $(PACKAGE) in .tools/$(PACKAGE) for the tests'; \
 	  micromamba create --yes --quiet --prefix "$(CURDIR)/.tools/$(PACKAGE)" --channel conda-forge $(PACKAGE) \
 	    || { echo '$(PACKAGE) could not be installed. To run its tests, put a $@ on PATH.' >&2; [ -z "$$CI" ]; }; \
+	fi
+
+# Its own archive has the built files, so nothing else is fetched and no install script runs.
+docsify:
+	@if [ ! -d .tools/docsify/package ] && command -v npm >/dev/null; then \
+	  echo 'Installing docsify in .tools/docsify for the tests'; \
+	  mkdir -p .tools/docsify && cd .tools/docsify && tar xzf "$$(npm pack --silent docsify@5.0.0)" \
+	    || { rm -rf "$(CURDIR)/.tools/docsify"; echo 'docsify could not be installed with npm.' >&2; [ -z "$$CI" ]; }; \
 	fi

@@ -46,7 +46,9 @@ class Fingerprinter:
             url = _ESCAPE.sub(_canonical_escape, url)
         if "#" in url:
             # A route has a query of its own.
-            return "#".join(map(self._without_ignored, url.split("#", 1)))
+            page, route = map(self._without_ignored, url.split("#", 1))
+            # Without its parameters it may be the home page, which has no route.
+            return f"{page}#{route}" if route.strip("!/") else page
         return self._without_ignored(url)
 
     def _without_ignored(self, url: str) -> str:

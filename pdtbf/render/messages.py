@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pdtbf.base.request import Options
+from pdtbf.config.schema import Action
 from pdtbf.net.cookies import Cookie
 from pdtbf.net.exchange import Reply
 
@@ -27,9 +28,24 @@ class InterceptedRequest:
 
 
 @dataclass(slots=True)
+class Drawn:
+    # Its scripts may have changed it.
+    url: str
+    html: str
+    # What its actions showed, from `signs`.
+    sign: str | None = None
+
+
+@dataclass(slots=True)
 class Navigation:
     url: str
     options: Options
+    actions_done: int
+
+
+@dataclass(slots=True)
+class FailedAction:
+    detail: str
 
 
 @dataclass(slots=True)
@@ -39,8 +55,7 @@ class Crash:
     is_hopeless: bool = False
 
 
-# A string is the drawn page's HTML.
-Ending = str | Navigation | Crash
+Ending = Drawn | Navigation | FailedAction | Crash
 
 
 @dataclass(slots=True, kw_only=True)
@@ -51,7 +66,12 @@ class TabOrder:
     document: Reply
     cookies: list[Cookie]
     wait_for: str | None
+    actions: tuple[Action, ...]
+    actions_done: int
+    max_bytes: float
     on_open: Callable[[], None]
+    # The page gets its time and its requests anew. The text says what went wrong if an action then runs out of time.
+    on_step: Callable[[str], None]
     on_request: Callable[[InterceptedRequest], None]
     on_cookies: Callable[[list[Cookie]], None]
     on_end: Callable[[Ending], None]

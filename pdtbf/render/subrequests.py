@@ -122,6 +122,10 @@ class Subrequests:
         self._queue.append(request)
         self._serve_next()
 
+    def allow_more(self) -> None:
+        """Each step of an action may make as many requests as the page did in loading."""
+        self._count = 0
+
     def close(self, on_idle: Callable[[], None]) -> None:
         """The slot is not free until the request in flight has ended."""
         self._on_idle = on_idle

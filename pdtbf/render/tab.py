@@ -2,14 +2,18 @@
 
 import asyncio
 import contextlib
+from collections import deque
 from functools import partial
 from time import monotonic
 
 from playwright.async_api import BrowserContext, Error, Page, Request, Route
 
 from pdtbf.base.request import Options
+from pdtbf.base.urls import host_of, normalize
 from pdtbf.net.exchange import Reply
-from pdtbf.render.messages import Answer, Ending, InterceptedRequest, Navigation, Post, TabOrder
+from pdtbf.render import for_browser
+from pdtbf.render.actions import Actions, Miss
+from pdtbf.render.messages import Answer, Drawn, Ending, InterceptedRequest, Navigation, Post, TabOrder
 from pdtbf.render.tab_cookies import TabCookies
 
 QUIET_S = 0.5
@@ -31,11 +35,18 @@ class Tab:
         self._has_document = False
         self._unanswered: set[asyncio.Future[Answer]] = set()
         self._active_at = 0.0
+        self._destinations: deque[str] = deque(maxlen=20)
+        self._actions: Actions | None = None
+        self.misses: list[Miss] = []
 
     async def draw(self) -> Ending:
         page = await self._context.new_page()
         await self._cookies.give(self._order.cookies)
         await page.route("**/*", partial(self._on_route, page))
+        # The request for another page lacks the fragment, which may be its route.
+        session = await self._context.new_cdp_session(page)
+        session.on("Page.frameRequestedNavigation", lambda event: self._destinations.append(event["url"]))
+        await session.send("Page.enable")
         self._post(self._order.on_open)
         drawing = asyncio.ensure_future(self._load(page))
         try:
@@ -49,19 +60,33 @@ class Tab:
 
     async def _load(self, page: Page) -> Ending:
         # The worker keeps the time, since only it knows how much went on politeness.
-        await page.goto(self._order.url, wait_until="domcontentloaded", timeout=0)
-        if self._order.wait_for is not None:
-            await page.wait_for_selector(f"css={self._order.wait_for}", state="attached", timeout=0)
-            return await page.content()
+        order = self._order
+        await page.goto(order.url, wait_until="domcontentloaded", timeout=0)
+        if order.actions:
+            self._actions = Actions(page, self, order.actions, order.actions_done, order.max_bytes, self._on_step)
+            if failure := await self._actions.run():
+                return failure
+            self._on_step("")
+        if order.wait_for is not None:
+            await page.wait_for_selector(for_browser(order.wait_for), state="attached", timeout=0)
+        elif not order.actions:
+            await self.rest()
+        html = await page.content()
+        return Drawn(page.url, html, self._actions.sign if self._actions else None)
+
+    def _on_step(self, action_fault: str) -> None:
+        self._post(partial(self._order.on_step, action_fault))
+
+    async def rest(self) -> None:
         self._active_at = monotonic()
         while True:
             quiet_since = self._active_at
             await asyncio.sleep(QUIET_S / 10)
             if not self._unanswered and monotonic() - quiet_since >= QUIET_S:
-                html = await page.content()
+                await self._context.pages[0].evaluate("0")
                 # A busy script may have held that up, and asked for more meanwhile.
                 if self._active_at == quiet_since:
-                    return html
+                    return
 
     async def _on_route(self, page: Page, route: Route, request: Request) -> None:
         # The page may be closed at any moment.
@@ -79,7 +104,13 @@ class Tab:
             await _fulfill(route, self._order.document)
             return
         if not self._navigation.done():
-            self._navigation.set_result(Navigation(request.url, _options_of(request)))
+            url = next(
+                (each for each in reversed(self._destinations) if each.startswith(f"{request.url}#")), request.url
+            )
+            actions = self._actions
+            done = actions.done if actions else self._order.actions_done
+            objection = actions and actions.objection_to_leaving
+            self._navigation.set_result(objection or Navigation(url, _options_of(request), done))
         await route.abort("aborted")
 
     async def _pass_on(self, route: Route, request: Request) -> None:
@@ -105,11 +136,20 @@ class Tab:
             if future.cancelled():
                 return
             answer = future.result()
+            if self._actions is not None and intercepted.is_data:
+                self._note_if_missed(request.url, answer.reply)
             await self._cookies.give(answer.cookies)
             await (route.abort() if answer.reply is None else _fulfill(route, answer.reply))
         finally:
             self._unanswered.discard(future)
             self._active_at = monotonic()
+
+    def _note_if_missed(self, url: str, reply: Reply | None) -> None:
+        if reply is None:
+            is_elsewhere = host_of(normalize(url) or "") != host_of(self._order.url)
+            self.misses.append(Miss.ELSEWHERE if is_elsewhere else Miss.OTHER)
+        elif reply.status >= 400:
+            self.misses.append(Miss.GONE if reply.status in (404, 410) else Miss.OTHER)
 
 
 def _options_of(request: Request) -> Options:

@@ -140,6 +140,9 @@ def _outline(config: Config, module_digests: dict[str, str], masker: Masker) -> 
         task["start_urls"] = [_hide_secrets(entry, masker) for entry in task.get("start_urls", ())]
         task["sitemaps"] = [masker.mask_url(without_userinfo(url)) for url in task.get("sitemaps", ())]
         task["follow"] = [_hide_secrets(entry, masker) for entry in task.get("follow", ())]
+        for action in task["render"].get("actions", ()) if isinstance(task.get("render"), dict) else ():
+            if "with" in action:
+                action["with"] = masker.mask_text(action["with"])
         for rule in task.get("parse", ()):
             if "module_name" in rule:
                 rule["module_name"] = [rule["module_name"], module_digests.get(rule["module_name"])]

@@ -10,8 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from pdtbf.base.errors import UsageError, require
-from pdtbf.render import find_chromium
+from tests.chromium import need_chromium
 from tests.commands import wait_until
 from tests.sites import Answer, page, redirect
 
@@ -28,11 +27,7 @@ HEADINGS = {"parse": [{"type": "css", "pattern": "h1", "content": {"title": "::t
 
 @pytest.fixture
 def chromium():
-    try:
-        require("playwright", "browser", "This test")
-        find_chromium()
-    except UsageError as error:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+    need_chromium()
 
 
 def script(code):
