@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from pdtbf.base.errors import ConfigError
 from pdtbf.base.secrets import redact_uri
-from pdtbf.base.urls import normalize
+from pdtbf.base.urls import normalize, route_of
 from pdtbf.base.wording import suggest
 from pdtbf.config.schema import UrlFile
 
@@ -44,6 +44,16 @@ Rows = list[list[str]]
 
 def url_in(cell: str) -> str | None:
     """Normalized. None if the cell holds no URL, or several."""
+    address = _address_in(cell)
+    return address and normalize(address)
+
+
+def route_in(cell: str) -> str:
+    """What `url_in` leaves out, if it names a page of a single-page app."""
+    return route_of(_address_in(cell) or "") if "#" in cell else ""
+
+
+def _address_in(cell: str) -> str | None:
     text = cell.strip(BLANKS)
     if "\ufffd" in text:  # A byte that could not be decoded: this would be some other page's URL.
         return None
@@ -52,17 +62,17 @@ def url_in(cell: str) -> str | None:
         if not text.startswith(("-", "*", "\u2022", "=")) and _SECOND_URL.search(text):
             return None
     if text.startswith(("https://", "http://")):
-        return normalize(text)
+        return text
     if wrapped := _WRAPPED.fullmatch(text):
         text = wrapped[wrapped.lastindex or 0].strip(BLANKS)
     if _SCHEME.match(text):
-        return normalize(text)
+        return text
     text = text.removeprefix("//")
     bare = _BARE_HOST.match(text)
     if bare is None or _EXTENSION.fullmatch(bare["top"] or ""):
         return None
     # Certificates are seldom issued for an address or for localhost.
-    return normalize(("http://" if bare["local"] else "https://") + text)
+    return ("http://" if bare["local"] else "https://") + text
 
 
 def split_rows(lines: Iterator[str], separator: str | None) -> Iterator[list[str]]:

@@ -2,15 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
+from pdtbf.base.log import say
 from pdtbf.base.reasons import Reason
 from pdtbf.base.request import Links, Options
 from pdtbf.base.urls import normalize, without_userinfo
 from pdtbf.config.schema import Config, Task
 from pdtbf.config.scope import MAX_URL_CHARS
-from pdtbf.config.url_file import UrlRow, read_url_file, url_file_of
+from pdtbf.config.url_file import ListRow, UrlList, url_file_of
+from pdtbf.config.url_layout import route_in
 from pdtbf.dedup.fingerprint import Fingerprinter, derived
 from pdtbf.parse import Rules
 from pdtbf.parse.links import encode_carry
@@ -19,6 +21,10 @@ from pdtbf.protocol.work import Link
 
 BATCH_LINKS = 5000
 _HASH_ROUTE = re.compile(r"#(?:!/?|/)[^/]")
+_ROUTE_LEFT_OUT = (
+    "The list has URLs with a route such as {route}, which is for the page's script and was left out. "
+    "To crawl those pages, use --render or `render: true`."
+)
 _SITEMAP = Options(sitemap=True)
 
 
@@ -53,26 +59,33 @@ def _in_config(task: Task, rules: Rules, fingerprints: Fingerprinter) -> Iterato
 
 def _in_file(task: Task, fingerprints: Fingerprinter) -> Iterator[Link]:
     if (spec := url_file_of(task)) is not None:
-        yield from map(row_linker(task, fingerprints), read_url_file(spec))
+        yield from (link for _, link in listed_links(task, UrlList(spec), fingerprints))
 
 
-def row_linker(task: Task, fingerprints: Fingerprinter) -> Callable[[UrlRow], Link]:
-    """What gives the request for a row of the task's list."""
+def listed_links(task: Task, urls: UrlList, fingerprints: Fingerprinter) -> Iterator[tuple[ListRow, Link]]:
+    """Each row of the task's list, with its request."""
     task_id, paginator = task.task_id, Paginator(task.paginate, ()) if task.paginate else None
-
-    def link_of(row: UrlRow) -> Link:
-        url, is_url, carry = row
+    has_routes, has_warned = task.has_routes, False
+    for row in urls:
+        url, is_url, carry = urls.as_start(row)
+        if is_url and (route := route_in(row.written)):
+            if has_routes:
+                url += route
+            elif not has_warned:
+                has_warned = True
+                say(_ROUTE_LEFT_OUT.format(route=route[:200]), level="warning")
         if not is_url or len(url) > MAX_URL_CHARS:
             url, reason = url[: MAX_URL_CHARS + 1], Reason.URL_TOO_LONG if is_url else Reason.BAD_URL
-            return Link(derived(fingerprints.of(task_id, url), reason), task_id, url, None, reason)
+            yield row, Link(derived(fingerprints.of(task_id, url), reason), task_id, url, None, reason)
+            continue
         options = Options(carry=encode_carry(carry)) if carry else None
         if paginator is not None:
             [(_, [url], options)] = paginator.first_pages(Links(task_id, [url], options))
-        return Link(fingerprints.of(task_id, url, options), task_id, url, options)
-
-    return link_of
+        yield row, Link(fingerprints.of(task_id, url, options), task_id, url, options)
 
 
 def hash_routes(task: Task) -> list[str]:
     """The start URLs that name a page by what follows their `#`, which no server is sent."""
+    if task.has_routes:
+        return []
     return [without_userinfo(start.url) for start in task.starts if _HASH_ROUTE.search(start.url)]

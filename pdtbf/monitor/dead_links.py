@@ -9,7 +9,7 @@ from operator import itemgetter
 from typing import Any
 
 from pdtbf.base.reasons import Reason
-from pdtbf.base.urls import normalize, origin_of
+from pdtbf.base.urls import normalize, origin_of, route_of
 from pdtbf.config import Source
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.parse.links import resolve_hrefs
@@ -21,7 +21,11 @@ _PAGES, _EXTERNAL = "pages", "external"
 _RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest")
 # Elements, the attribute that has their URL, and where their text is.
 _SOURCES = (
-    ('a[href]:not([href^="#"])', "href", (":scope", "img::attr(alt)", "::attr(aria-label)", "::attr(title)")),
+    (
+        'a[href]:not([href^="#"]), a[href^="#/"], a[href^="#!"]',
+        "href",
+        (":scope", "img::attr(alt)", "::attr(aria-label)", "::attr(title)"),
+    ),
     ('area[href]:not([href^="#"])', "href", ("::attr(alt)",)),
     (", ".join(f'link[href][rel~="{name}" i]' for name in _RELATIONS), "href", ()),
     ("img[src], input[type=image][src]", "src", ("::attr(alt)",)),
@@ -89,29 +93,29 @@ class DeadLinks:
         self._is_own = re.compile(site).match
         self._tries_others = len(source.config.tasks) > 1
         self._fingerprints = Fingerprinter(source.config.dedup, source.identity_secrets)
+        self._has_routes = source.config.tasks[0].has_routes
         self._verdict = lru_cache(_REMEMBERED_URLS)(self._look_up)
-        self.starts = [
-            (url, *self._verdict(url)) for each in source.config.tasks[0].starts if (url := normalize(each.url))
-        ]
+        self._starts = [self._requested(each.url) for each in source.config.tasks[0].starts]
         # Of the links met so far, each counted once a page: how many were tried, and why the others were not.
         self.checked = 0
         self.unchecked: Counter[str] = Counter()
 
     def moved_start(self) -> tuple[str, str] | None:
         """A start URL that redirects to another site, and where it ends."""
-        for url, _, _ in self.starts:
+        for url in self._starts:
             end = self._history.end_of(self._fingerprints.of(_PAGES, url))
             if end is not None and not self._is_own(end.row.url):
                 return url, end.row.url
         return None
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        for url, is_dead, reason in self.starts:
+        for url in dict.fromkeys(self._starts):
+            is_dead, reason = self._verdict(url)
             if is_dead:
                 yield {"page": None, "url": self._history.shown(url), "text": None, "reason": reason}
         # A page's records are stored together.
         for page, records in groupby(iter_records(self._source.config, _PAGES), itemgetter("_url")):
-            for url, text in _links(page, records).items():
+            for url, text in self._links(page, records).items():
                 is_dead, reason = self._verdict(url)
                 if is_dead is None:
                     self.unchecked[reason] += 1
@@ -133,15 +137,19 @@ class DeadLinks:
             return False, end.outcome
         return (end.status == "failed" and end.reason not in _UNTRIED) or None, end.outcome
 
+    def _links(self, page: str, records: Iterator[dict[str, Any]]) -> dict[str, str | None]:
+        """Each URL once, with the first text that it was given."""
+        links: dict[str, str | None] = {}
+        for record in records:
+            urls, written = list(map(self._requested, record["urls"])), record.get("written")
+            if not urls and written and resolve_hrefs([written], page, "utf-8") == [Reason.BAD_URL]:
+                urls = [written]
+            text = next((value for name, value in record.items() if name.startswith("text") and value), None)
+            for url in urls:
+                links[url] = links.get(url) or text
+        return links
 
-def _links(page: str, records: Iterator[dict[str, Any]]) -> dict[str, str | None]:
-    """Each URL once, with the first text that it was given."""
-    links: dict[str, str | None] = {}
-    for record in records:
-        urls, written = [url.partition("#")[0] for url in record["urls"]], record.get("written")
-        if not urls and written and resolve_hrefs([written], page, "utf-8") == [Reason.BAD_URL]:
-            urls = [written]
-        text = next((value for name, value in record.items() if name.startswith("text") and value), None)
-        for url in urls:
-            links[url] = links.get(url) or text
-    return links
+    def _requested(self, url: str) -> str:
+        """Without its fragment, unless that names a page."""
+        plain = normalize(url) or url
+        return plain + route_of(url) if self._has_routes and self._is_own(plain) else plain

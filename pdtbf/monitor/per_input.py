@@ -16,7 +16,7 @@ from pdtbf.config import Source
 from pdtbf.config.schema import Task
 from pdtbf.config.url_file import UrlList, url_file_of
 from pdtbf.config.url_layout import BLANKS
-from pdtbf.coordinator.starts import row_linker
+from pdtbf.coordinator.starts import listed_links
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.state.history import History, open_history
 from pdtbf.state.input_join import InputJoin, open_join
@@ -58,12 +58,12 @@ class InputRows:
         spec = url_file_of(task)
         assert spec is not None
         urls = UrlList(spec)
-        link_of = row_linker(task, Fingerprinter(self._source.config.dedup, self._source.identity_secrets))
-        for row in urls:
-            link = link_of(urls.as_start(row))
+        fingerprints = Fingerprinter(self._source.config.dedup, self._source.identity_secrets)
+        for row, link in listed_links(task, urls, fingerprints):
             end, owner = history.end_of(link.fingerprint), None
             if end is not None and end.status == "done":
-                owners[end.row.id] = owner = end.row.id
+                # A page that is stored under its canonical URL is still the parent of its links.
+                owners[history.id_of(link.fingerprint) or 0] = owners[end.row.id] = owner = end.row.id
             outcome = str(link.skip or "queued") if end is None else end.outcome
             written = redact_uri(row.written.strip(BLANKS)) or None
             yield owner, (written, outcome, urls.values(row))

@@ -118,6 +118,15 @@ def test_a_start_that_leaves_its_site_is_no_clean_bill(project, serve):
     assert f"pdtbf check-links {other.url('/')}" in said
 
 
+@pytest.mark.slow
+def test_a_rendered_apps_routes_are_pages(project, serve, browser):
+    views = {"": "<a href=#/a>A</a>", "#/a": "<a href=/gone#top>Gone</a>"}
+    site = serve({"/": f"<body><script>document.body.innerHTML = {json.dumps(views)}[location.hash]</script>"})
+    said, rows = check(project, site.url("/"), "--render", status=3)
+    assert rows == [(site.url("/#/a"), site.url("/gone"), "Gone", "http_404")]
+    assert "Checked 2 links" in said
+
+
 class _References(HTMLParser):
     def __init__(self, text):
         super().__init__()

@@ -130,6 +130,29 @@ def test_a_workbook_in_and_out_is_exact_after_a_kill(project, serve, pdtbf):
 
 
 @pytest.mark.slow
+def test_an_alias_has_the_records_of_its_canonical_page_and_of_its_links(project, serve, pdtbf):
+    def alias(target, *rest):
+        return f"<link rel=canonical href={target}>{page(*rest)}"
+
+    site = serve({"/a": page("A"), "/b": alias("/a", "A", "/c"), "/c": page("C"), "/d": alias("/gone", "D")})
+    (project.folder / "list.txt").write_text("\n".join(map(site.url, ["/d", "/b"])))
+    task = {"task_id": "t", "start_urls_file": "list.txt", "parse": TITLE, "follow": [{"css": "a"}]}
+    project.configure(tasks=[task], scope={"canonical": True})
+    project.run("--procs", 1)
+    rows = [(row["_input_url"], row["_outcome"], row["title"]) for row in per_input(pdtbf)]
+    assert sorted(rows) == [(site.url(path), "done", title) for path, title in (("/b", "A"), ("/b", "C"), ("/d", "D"))]
+
+
+@pytest.mark.slow
+def test_files_go_to_the_current_folder(project, serve):
+    site = serve({"/": "<img src=/a.png>", "/a.png": Answer(b"PNG", headers={"Content-Type": "image/png"})})
+    (project.folder / "list.txt").write_text(site.url("/"))
+    project.start("crawl", "--from", "list.txt", "--field", "photo:file=img", "-o", "out.json", "--procs", 1).finish()
+    [row] = json.loads((project.folder / "out.json").read_text())
+    assert (project.folder / "files" / row["photo"]).read_bytes() == b"PNG"
+
+
+@pytest.mark.slow
 def test_a_list_of_dead_urls_still_gets_its_rows(project, serve):
     url = serve({}).url("/gone")
     (project.folder / "a${b}.txt").write_text(url)

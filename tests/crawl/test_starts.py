@@ -1,8 +1,10 @@
 import gzip
 
+import pytest
+
 from pdtbf.base.reasons import Reason
 from pdtbf.config.loader import config_from_dict
-from pdtbf.coordinator.starts import BATCH_LINKS, start_batches, start_files_stamp
+from pdtbf.coordinator.starts import BATCH_LINKS, hash_routes, start_batches, start_files_stamp
 from pdtbf.parse import Rules
 from tests.sites import Answer, page
 
@@ -66,3 +68,14 @@ def test_a_long_file_comes_in_batches_and_its_stamp_follows_it(tmp_path):
     assert stamp == start_files_stamp(config)
     path.write_text("shop.test")
     assert stamp != start_files_stamp(config)
+
+
+@pytest.mark.parametrize("render", [True, False])
+def test_only_a_rendered_task_keeps_a_listed_route(tmp_path, capsys, render):
+    (tmp_path / "u.txt").write_text("<https://app.test/#/a> # first\napp.test/#!b\nhttps://app.test/x#top\n")
+    task = {"task_id": "t", "start_urls_file": "u.txt", "start_urls": ["https://app.test/#/c"], "render": render}
+    config = config_from_dict({"tasks": [task]}, tmp_path, "c").config
+    _, listed = start_batches(config, Rules(config, tmp_path))
+    paths = [link.url.removeprefix("https://app.test") for link in listed]
+    assert paths == (["/#/a", "/#!b", "/x"] if render else ["/", "/", "/x"])
+    assert capsys.readouterr().err.count("route such as #/a") == len(hash_routes(config.tasks[0])) == (not render)
