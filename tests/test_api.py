@@ -59,7 +59,7 @@ def test_the_documented_sink_plugs_in(project, serve):
     (info := project.folder / "installed/folder_sink-1.dist-info").mkdir(parents=True)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: folder-sink\nVersion: 1\n")
     (info / "entry_points.txt").write_text(f"[{group}]\n" + "".join(f"{k} = {v}\n" for k, v in names.items()))
-    (info.parent / "folder_sink.py").write_text(examples("python.md", "python")[1])
+    (info.parent / "folder_sink.py").write_text(examples("python.md", "python")[2])
     project.configure(serve(tree(20)).url("/0"), task=yaml.safe_load(examples("python.md", "yaml")[0]))
     assert "there is no sink 'folder'" in project.output("check", status=2)
     project.env["PYTHONPATH"] = str(info.parent)
@@ -103,3 +103,13 @@ def test_python_is_told_of_its_own_arguments_and_methods(serve, capsys):
     assert crawl.status()["pages"]["queued"] == 1
     with pytest.raises(pdtbf.UsageError, match=r"(?s)fresh=True.*reparse=True.*accept_changes=True"):
         pdtbf.run(config | {"scope": {"deny": ["/x"]}}, procs=1)
+
+
+@pytest.mark.slow
+def test_the_pipeline_example(serve, capsys):
+    site = serve({"/": page("home", "/untitled", "/gone"), "/untitled": page("", "/")})
+    exec(examples("python.md", "python")[1].replace("https://shop.example", site.origin), {"__name__": "__main__"})
+    printed = capsys.readouterr()
+    assert printed.out.startswith("['HOME'] [{")
+    assert "http_404" in printed.out
+    assert "1 records dropped by a pipeline" in printed.err

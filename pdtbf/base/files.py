@@ -8,6 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 _UNSAFE = re.compile(r"[^\w-]+")
 _EXTENSION = re.compile(r"(?:\.tar)?\.[A-Za-z0-9]{1,8}\Z")
+_DIGEST = re.compile(r"-([0-9a-f]{20})(?![0-9a-f])")
 _MAX_PART_BYTES = 100
 
 
@@ -20,6 +21,11 @@ def file_path(url: str) -> str:
     digest = hashlib.sha256(url.encode()).hexdigest()[:20]
     host = ".".join(filter(None, map(_plain, parts.netloc.split("."))))[-_MAX_PART_BYTES:].lstrip(".")
     return f"{host or 'host'}/{_plain(name.removesuffix(extension)) or 'file'}-{digest}{extension.lower()}"
+
+
+def digests_in(text: str) -> list[str]:
+    """The hashes of the paths that a text holds. A path's own is its last."""
+    return _DIGEST.findall(text)
 
 
 def _plain(text: str) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 
 import msgspec
 
-from pdtbf.base.files import FileRef
+from pdtbf.base.files import FileRef, digests_in
 from pdtbf.base.request import Options
 from pdtbf.parse.links import LinkCollector
 
@@ -33,9 +33,8 @@ class PageFiles:
             msgspec.json.decode(each.options.carry) for each in found.links if each.options and each.options.carry
         ]
         # A pipeline may have joined them, or put a folder in front.
-        text = "\0".join(_strings([found.records, carries]))
-        whole = set(text.split("\0"))
-        urls = [url for path, url in self._urls.items() if path in whole or path in text]
+        kept = set(digests_in("\0".join(_strings([found.records, carries]))))
+        urls = [url for path, url in self._urls.items() if digests_in(path)[-1] in kept]
         collector.add(collector.task_id, urls, _FILE)
 
 

@@ -14,7 +14,7 @@ from pdtbf.base.urls import normalize, without_route
 from pdtbf.parse.charsets import UTF8, Kind, find_encoding, read_content_type
 from pdtbf.parse.element import CODE_TAGS, Element
 from pdtbf.parse.html_tree import parse_fragment
-from pdtbf.parse.json_values import as_string, read_literal
+from pdtbf.parse.json_values import as_string, check_literal_reader, read_literal
 from pdtbf.parse.reading import AS_SHOWN, Reading
 from pdtbf.parse.settled import Unsettled
 
@@ -156,7 +156,12 @@ def source_of(value: Any) -> str:
 
 def json_of(value: Any) -> Any:
     if isinstance(value, Page):
+        if value.json is None and value.kind in (Kind.JSON, Kind.TEXT):
+            check_literal_reader(value.text)
         return value.json
-    if isinstance(value, str):
-        return read_literal(value)
-    return read_literal(value.text()) if isinstance(value, Element) else value
+    if not isinstance(value, str | Element):
+        return value
+    source = value if isinstance(value, str) else value.text()
+    if (data := read_literal(source)) is None:
+        check_literal_reader(source)
+    return data

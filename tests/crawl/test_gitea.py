@@ -1,7 +1,9 @@
-"""A real Gitea that is restarted, or whose proxy fails, gives complete data or a gap."""
+"""A real Gitea gives complete data, or a gap: also when it is restarted, or its proxy fails."""
 
+import httpx
 import pytest
 
+from tests.cli.test_guides import follow, lines, recipe  # noqa: F401
 from tests.commands import wait_until
 from tests.gitea import USER, Gitea
 from tests.sites import Answer
@@ -61,3 +63,10 @@ def test_a_502_on_one_api_page_is_retried_or_is_a_gap(project, gitea, serve, tim
         project.output("retry")
         project.run("--strict")
     assert project.titles() == TITLES
+
+
+def test_the_recipe_follows_the_link_header(project, follow, gitea):  # noqa: F811
+    follow(recipe("A JSON API"), "https://git.example", gitea.origin)
+    found = [{name: each[name] for name in each if name[0] != "_"} for each in lines(project, "issues.jsonl")]
+    assert sorted(each["title"] for each in found) == TITLES
+    assert httpx.get(f"{gitea.origin}{API}/7", trust_env=False).json() in found

@@ -264,10 +264,12 @@ def test_what_cannot_work_is_refused(content, words):
         compile_task(parse=[{"type": "css", "content": content}])
 
 
-def test_without_chompjs_only_json_is_read(monkeypatch):
+def test_without_chompjs_a_literal_is_an_error_and_not_null(monkeypatch):
     monkeypatch.setitem(sys.modules, "chompjs", None)
     rules = ({"type": "css", "pattern": "script"}, {"type": "json", "content": "*"})
-    assert records('<script>{a: 1}</script><script>{"b": 2}</script>', *rules) == [{"b": 2}]
+    assert records('<script>go()</script><script>{"b": 2}</script>', *rules) == [{"b": 2}]
+    with pytest.raises(RuleError, match="pip install chompjs"):
+        records("<script>{a: 1}</script>", *rules)
 
 
 def test_an_object_keeps_its_values_under_reserved_names():
