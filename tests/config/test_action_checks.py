@@ -1,4 +1,10 @@
+import json
+import re
+from pathlib import Path
+
 import pytest
+import yaml
+from jsonschema import Draft202012Validator
 
 from pdtbf.render import for_browser
 
@@ -28,3 +34,17 @@ def test_a_bad_action_is_refused_at_its_line(tmp_path, pdtbf, action, said):
 def test_contains_is_spelled_for_the_browser_but_not_inside_a_string():
     css = """a:contains(Load more), b:contains('a)b'), [title=":contains(x)"]"""
     assert for_browser(css) == """css=a:has-text("Load more"), b:has-text('a)b'), [title=":contains(x)"]"""
+
+
+def test_the_manuals_actions_pass_check_and_the_json_schema(project, pdtbf):
+    manual = (Path(__file__).parents[2] / "docs/render.md").read_text(encoding="utf-8")
+    render = yaml.safe_load(re.search(r"## Actions.*?```yaml\n(.*?)```", manual, re.S)[1])["render"]
+    render["actions"].append({"scroll": 3})
+    project.configure("http://127.0.0.1/#/a", task={"render": render | {"hash_routes": True}})
+    pdtbf("check")
+    validator = Draft202012Validator(json.loads(pdtbf("schema")))
+    config = yaml.safe_load((project.folder / "config.yaml").read_text())
+    validator.validate(config)
+    for wrong in ({"clik": "a"}, {"scroll": 0}, {"fill": "a", "with_": "b"}):
+        config["tasks"][0]["render"]["actions"] = [wrong]
+        assert not validator.is_valid(config)

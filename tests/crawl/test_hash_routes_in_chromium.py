@@ -5,6 +5,8 @@ from urllib.parse import unquote
 import pytest
 
 from tests.chromium import need_chromium
+from tests.cli.test_guides import follow, lines, recipe, rows  # noqa: F401
+from tests.crawl.test_actions import items, lists
 from tests.docsify import MARKDOWN, docsify_site
 
 pytestmark = pytest.mark.slow
@@ -21,15 +23,18 @@ def assert_records_are_the_markdown_files(records, site):
     assert len(records) == len(MARKDOWN)
 
 
-def test_each_route_of_docsify_gives_its_markdown_file_once(project, serve, pdtbf):
+def test_the_recipe_gives_each_markdown_file_of_docsify_once_and_a_whole_list(project, serve, follow, pdtbf):  # noqa: F811
     need_chromium()
     site = serve(docsify_site())
-    rule = {"type": "css", "pattern": "article.markdown-section", "content": {"title": "h1", "text": {"as": "text"}}}
-    project.configure(site.url("/"), task={"render": True, "parse": [rule]}, dedup={"ignore_params": ["id"]})
-    project.run("--strict", "--procs", 1)
-    assert_records_are_the_markdown_files(project.records(), site)
+    shop = serve(lists)
+    text = recipe("A single-page app").replace("https://shop.example/all", shop.url("/more?name=a&pages=3"))
+    follow(text, "https://manual.example", site.origin)
+    assert_records_are_the_markdown_files(lines(project, "pages.jsonl"), site)
     assert {hit.status for hit in site.hits if hit.path != "/robots.txt"} == {200}
-    assert json.dumps("Water") in pdtbf("try", site.url("/#/deep/water"))
+    assert sorted(row["title"] for row in rows(project, "items.csv")) == items(a=3)
+    for config in ("app.yaml", "list.yaml"):
+        assert json.loads(pdtbf("status", config, "--json"))["gaps"] == []
+    assert json.dumps("Water") in pdtbf("try", site.url("/#/deep/water"), "--config", "app.yaml")
 
 
 @pytest.mark.parametrize("has_routes", [True, False])
