@@ -43,6 +43,13 @@ class Crawl:
         with self._rewording():
             yield from iter_records(self._source.config, None if task is None else str(task))
 
+    def changes(self, task: str | int | None = None) -> Iterator[dict[str, Any]]:
+        """Streams the records that the last finished pass found new, changed or gone, as `pdtbf changes` does."""
+        from pdtbf.state.versions import iter_changes
+
+        with self._rewording():
+            yield from iter_changes(self._source.config, None if task is None else str(task))
+
     def status(self) -> dict[str, Any]:
         """What `pdtbf status --json` prints."""
         import msgspec
@@ -90,6 +97,7 @@ def run(
     fresh: bool = False,
     recrawl: bool = False,
     reparse: bool = False,
+    prune: bool = False,
     accept_changes: bool = False,
     quiet: bool = False,
 ) -> Crawl:
@@ -97,7 +105,7 @@ def run(
     if procs is not None and procs < 1:
         raise UsageError(f"procs is {procs}; give 1 or more, or leave it out to use every core.")
     crawl = Crawl(config)
-    intent = {"fresh": fresh, "recrawl": recrawl, "reparse": reparse, "accept_changes": accept_changes}
+    intent = {"fresh": fresh, "recrawl": recrawl, "reparse": reparse, "prune": prune, "accept_changes": accept_changes}
     code = (sys.path, callables.pack(crawl._callables))
     # A new interpreter, because the caller may have threads or a running event loop, and neither survives a fork.
     # The config goes over a pipe, so that its secrets reach neither the disk nor the process list.

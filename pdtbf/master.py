@@ -13,6 +13,8 @@ from time import monotonic
 from typing import Any
 
 from pdtbf.base.errors import PdtbfError
+from pdtbf.base.log import say
+from pdtbf.base.wording import counted
 from pdtbf.config import Source
 from pdtbf.coordinator.clients import Access, Trust
 from pdtbf.coordinator.handler import TICK_S, RequestHandler
@@ -23,6 +25,7 @@ from pdtbf.frontier import Frontier
 from pdtbf.monitor.live import Monitor
 from pdtbf.pipeline.compiled_config import CompiledConfig
 from pdtbf.protocol.server import Connection
+from pdtbf.state.comparison import Comparison
 from pdtbf.state.crawl_db import CommitFailed, CrawlDb
 from pdtbf.state.meta import Phase
 from pdtbf.state.opening import Intent, open_crawl
@@ -75,6 +78,9 @@ class Master:
         self._monitor = Monitor(plan.source, db, plan.seen, frontier, self._handler, committer, monotonic())
         self._tasks: set[asyncio.Task[None]] = set()
         self._is_awake = False
+        # Of a later pass that has ended in this run.
+        self._comparison: Comparison | None = None
+        self._pruned = 0
         # An error has left a page half finished, so nothing more may be committed.
         self._is_torn = False
         self._alarm: asyncio.TimerHandle | None = None
@@ -101,6 +107,8 @@ class Master:
             crawl.cancel()
             if is_finished:
                 monitor.finish()
+                # In the commit that marks the pass finished.
+                self._db.meta.report = self._comparison.report if self._comparison else self._db.meta.report
             if not await self._committer.committed(at_once=True, is_patient=False):
                 raise PdtbfError(f"Stopped, with the last pages unsaved: {self._committer.trouble}.")
             monitor.ended_at = monotonic()
@@ -109,10 +117,13 @@ class Master:
         finally:
             await monitor.close()
             self._committer.close()
+        if is_finished:
+            self._tell_changes()
         return monitor.report(is_strict=plan.intent.strict)
 
     async def _crawl(self) -> None:
         frontier, committer, plan = self._frontier, self._committer, self._plan
+        was_finished = self._db.meta.progress.state == "finished" and frontier.phase is Phase.DONE
         if frontier.phase is Phase.LOADING:
             for batch in start_batches(plan.source.config, plan.compiled.rules, plan.source.identity_secrets):
                 frontier.add_starts(batch)
@@ -122,17 +133,46 @@ class Master:
                 if routes := hash_routes(task):
                     self._db.note_sign("hash_routes", task.task_id, routes[0], total=len(routes))
             self._db.meta.starts_loaded = True
+        await self._fetch_all()
+        if self._db.meta.compared_from is not None:
+            if not was_finished:
+                await self._compare()
+            if plan.intent.prune:
+                self._pruned = await committer.prune()
+        # The end is announced only once it is on disk.
+        await committer.committed(at_once=True)
+        self._stop(is_finished=True)
+
+    async def _fetch_all(self) -> None:
+        frontier, committer = self._frontier, self._committer
         while (phase := frontier.phase) is not Phase.DONE or committer.trouble:
             if phase is Phase.REVIEWING:
                 frontier.review_skipped()
             elif phase is Phase.PRUNING:
-                await committer.prune()
+                await committer.remove_unparsed_keys()
             self.wake()
             self._idle.clear()
             await self._idle.wait()
-        # The end is announced only once it is on disk.
-        await committer.committed(at_once=True)
-        self._stop(is_finished=True)
+
+    async def _compare(self) -> None:
+        while (comparison := await self._committer.compare()).to_read_again:
+            rows = list(self._db.each_row(comparison.to_read_again))
+            for row in rows:
+                comparison.forget_validators(row)
+            await self._committer.committed(at_once=True)
+            self._frontier.requeue(rows)
+            await self._fetch_all()
+        self._comparison = comparison
+
+    def _tell_changes(self) -> None:
+        if self._comparison is not None:
+            counts = self._comparison.counts
+            text = f"Changes: {counts['new']:,} new, {counts['changed']:,} changed, {counts['gone']:,} gone."
+            if counts["hidden"]:
+                text += f" A fault or a limit may have hidden {counted(counts['hidden'], 'other record')}."
+            say(text)
+        if self._pruned:
+            say(f"Removed {counted(self._pruned, 'gone record')}.")
 
     async def _save(self, upload: Upload) -> None:
         """The order that loses nothing: store, then commit, then acknowledge.

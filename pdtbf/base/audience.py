@@ -29,7 +29,7 @@ _COMMAND = re.compile(
     rf"\bpdtbf ({'|'.join(_COMMANDS_IN_PYTHON)})\b(?: \$?'[^'\n]*'| [^\s`]*[./][^\s`]*)?(?: -o [^\s`]+)?"
 )
 # Not inside a URL or a selector.
-_FLAG = re.compile(r"(?<![^\s`(])--(fresh|recrawl|reparse|accept-changes|procs)(?![\w-])")
+_FLAG = re.compile(r"(?<![^\s`(])--(fresh|recrawl|reparse|prune|accept-changes|procs)(?![\w-])")
 
 
 def for_flags(text: str) -> str:

@@ -26,6 +26,7 @@ _COMMANDS = {
     "check": "pdtbf.cli.starting:check",
     "status": "pdtbf.cli.results:status",
     "export": "pdtbf.cli.results:export_records",
+    "changes": "pdtbf.cli.changes:changes",
     "why": "pdtbf.cli.failures:why",
     "failed": "pdtbf.cli.failures:failed",
     "retry": "pdtbf.cli.failures:retry",

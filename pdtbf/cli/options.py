@@ -26,6 +26,7 @@ _INTENTS = {
     "--fresh": "Remove the stored crawl first. Records in another sink stay.",
     "--recrawl": "Crawl a finished crawl again, keeping and updating its records.",
     "--reparse": "Run today's rules over the pages that fetch.cache kept.",
+    "--prune": "At the end, remove the records that are gone from the site.",
     "--accept-changes": "Go on although the rules, scope or storage have changed.",
     "--strict": STRICT_HELP,
 }

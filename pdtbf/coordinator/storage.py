@@ -1,15 +1,17 @@
 """The two places where an upload must arrive: its outside sink, and then the state database."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from pathlib import Path
 from time import monotonic
 from typing import Any, NamedTuple, Protocol
 
 from pdtbf.base.log import say
+from pdtbf.base.request import is_file
 from pdtbf.config import Source
 from pdtbf.frontier import Claimed
 from pdtbf.protocol.work import Outcome
+from pdtbf.state.comparison import Comparison, gone_records
 from pdtbf.state.crawl_db import CommitFailed, CrawlDb
 from pdtbf.state.guard import FileGuard
 from pdtbf.state.url_status import QUEUED
@@ -107,19 +109,46 @@ class Committer:
             pass
         return is_written
 
-    async def prune(self) -> None:
+    async def remove_unparsed_keys(self) -> None:
         """Only at the end can it be known that no page gives a key any more. A page that failed keeps its records."""
         db = self._db
         await self.committed(at_once=True)
-        stale = [(task, key) for task, key, page in db.records.keyed_before_this_pass() if db.has_answered(page)]
-        outside = [
-            PageRecords(task, bytes.fromhex(key), [], None, (key,)) for task, key in stale if task in self._outside
-        ]
-        await self._write(outside, None)
-        for task, key in stale:
-            db.records.remove_key(task, key)
+        earlier = db.records.keyed_before_this_pass()
+        await self._remove([(task, key) for task, key, page in earlier if db.has_answered(page)])
         # From here on the pass is like any other: a URL that is queued again is fetched.
         db.meta.reparse = False
+
+    async def compare(self) -> Comparison:
+        """In steps, between which clients are answered. It counts only once its report is in the meta values."""
+        await self.committed(at_once=True)
+        comparison = Comparison(self._db)
+        for must_commit in comparison.steps():
+            await (self.committed(at_once=True) if must_commit else asyncio.sleep(0))
+        return comparison
+
+    async def prune(self) -> int:
+        """Removes the records that are gone, and returns how many there were."""
+        before = sum(self._db.records.counts.values())
+        for batch in gone_records(self._db):
+            await self._remove(batch)
+            await (self.committed(at_once=True) if batch else asyncio.sleep(0))
+        return before - sum(self._db.records.counts.values())
+
+    async def _remove(self, records: Collection[tuple[str, bytes | str]]) -> None:
+        """Each is a task, and a key or a page. The sink comes first: until the commit, a rerun finds them again."""
+        outside = [
+            PageRecords(task, bytes.fromhex(name), [], None, (name,))
+            if isinstance(name, str)
+            else PageRecords(task, name, [])
+            for task, name in records
+            if task in self._outside
+        ]
+        await self._write(outside, None)
+        for task, name in records:
+            if isinstance(name, str):
+                self._db.records.remove_key(task, name)
+            else:
+                self._db.records.remove_page(task, name)
 
     def note_refused(self, refused: list[RefusedRecord]) -> None:
         for record_id, message in refused:
@@ -193,7 +222,7 @@ class Committer:
         ours = self._unless_own_sink if upload.own_sink else self._outside
         pages = []
         for row, page in upload.claimed:
-            if row.task not in self._outside or self._db.statuses.by_id[row.id] != QUEUED:
+            if row.task not in self._outside or self._db.statuses.by_id[row.id] != QUEUED or is_file(row.options):
                 continue
             key = page.final.fingerprint if page.final else row.fingerprint
             if key != row.fingerprint or page.outcome == Outcome.HOP:

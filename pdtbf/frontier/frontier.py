@@ -98,6 +98,11 @@ class Frontier:
     def add_starts(self, links: list[Link]) -> None:
         self._admission.admit_starts(links)
 
+    def requeue(self, rows: list[Row]) -> None:
+        """These finished URLs are fetched again."""
+        for row in rows:
+            self._admission.requeue(row)
+
     def review_skipped(self) -> None:
         self._admission.review_skipped()
 

@@ -86,11 +86,13 @@ class CrawlDb:
         self._stored_meta = stored = read_meta(sql)
         ids = {} if stored.crawl_id else {"crawl_id": secrets.token_hex(8), "salt": secrets.token_hex(8)}
         self.meta = replace(stored, **ids)
+        if ids:
+            self.meta.unshared_keys = [task.task_id for task in tasks if task.key]
         self.masker = Masker(config_secrets, self.meta.salt)
         self.statuses = UrlStatus(sql, stored.status_names)
         self.index = SeenIndex(sql, stored.indexed, run_entries)
         self.link_lists = LinkLists(sql)
-        self.records = RecordTable(sql, tasks, stored.records, stored.pass_number)
+        self.records = RecordTable(sql, tasks, self.meta)
         # Events by name, such as retries.
         self.counts = Counter(stored.counts)
         self._committed_urls = len(self.statuses.by_id)
@@ -361,5 +363,6 @@ class CrawlDb:
         self.index.write(len(new))
         meta = self.meta
         meta.records, meta.counts = self.records.write(), dict(self.counts)
+        meta.unshared_keys = self.records.unshared_keys
         meta.status_names, meta.indexed = list(self.statuses.names), self.index.indexed
         write_meta(sql, meta, self._stored_meta)

@@ -36,6 +36,14 @@ class Sign(msgspec.Struct, frozen=True):
     example: str
 
 
+class Report(msgspec.Struct, frozen=True):
+    """Where the changes of the last finished pass are. Number 0 is the first pass, in which all is new."""
+
+    number: int = 0
+    # By task: how many records could not be compared, because their sink did not give them back.
+    unknown: dict[str, int] = {}
+
+
 class Progress(msgspec.Struct, kw_only=True):
     """A crawl's figures at one moment. `pdtbf status --json` prints these, so the names are fixed."""
 
@@ -88,6 +96,11 @@ class CrawlMeta(msgspec.Struct, kw_only=True, rename={"status_names": "fates", "
     # By task: how many records it has, and the fields that have had no value yet.
     records: dict[str, int] = {}
     unfilled: dict[str, list[str]] = {}
+    # The first pass whose records are arrivals, as versions.py describes. None while no versions are kept.
+    compared_from: int | None = None
+    report: Report | None = None
+    # The tasks that are known to have met no key on two pages before versions were kept.
+    unshared_keys: list[str] = []
 
     # The rest belongs to one pass. The first pass is 0.
     pass_number: int = 0

@@ -40,6 +40,7 @@ class Intent:
     accept_changes: bool = False
     recrawl: bool = False
     reparse: bool = False
+    prune: bool = False
     # And about one that ends with gaps.
     strict: bool = False
 
@@ -63,7 +64,7 @@ def _open(source: Source, module_digests: dict[str, str], intent: Intent) -> Cra
     state_dir = Path(config.state_dir)
     db = CrawlDb(open_for_writing(state_dir), config.tasks, source.secrets)
     meta, today = db.meta, _outline(config, module_digests, db.masker)
-    changed = _first_difference(meta.outline or today, today)
+    changed = _first_difference({"politeness": {}} | (meta.outline or today), today)
     has_pages = db.statuses.has_read_anything or meta.pass_number
     if changed is not None:
         # With no page done there is nothing that a change could be at odds with.
@@ -140,6 +141,8 @@ def _outline(config: Config, module_digests: dict[str, str], masker: Masker) -> 
         task["start_urls"] = [_hide_secrets(entry, masker) for entry in task.get("start_urls", ())]
         task["sitemaps"] = [masker.mask_url(without_userinfo(url)) for url in task.get("sitemaps", ())]
         task["follow"] = [_hide_secrets(entry, masker) for entry in task.get("follow", ())]
+        if "pipeline" in task:
+            task["pipeline"] = [f"{entry} {module_digests.get(entry)}" for entry in task["pipeline"]]
         for action in task["render"].get("actions", ()) if isinstance(task.get("render"), dict) else ():
             if "with" in action:
                 action["with"] = masker.mask_text(action["with"])
@@ -150,6 +153,7 @@ def _outline(config: Config, module_digests: dict[str, str], masker: Masker) -> 
     return {
         "tasks": data["tasks"],
         "scope": {key: value for key, value in scope.items() if key != "max_pages"},
+        "politeness": {"nofollow": True} if config.politeness.nofollow else {},
         "dedup": {key: dedup[key] for key in ("fingerprint", "headers", "ignore_params") if key in dedup},
     }
 

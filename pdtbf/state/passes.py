@@ -11,12 +11,17 @@ from pdtbf.base.request import Options
 from pdtbf.config.schema import Config
 from pdtbf.dedup.fingerprint import Fingerprinter, derived, split_fingerprints
 from pdtbf.protocol.work import Body, Item, Link, Outcome, PageReport
+from pdtbf.state.absence import fates_by_status
 from pdtbf.state.crawl_db import CrawlDb, Row
 from pdtbf.state.meta import CrawlMeta, write_meta
 from pdtbf.state.url_status import DONE, READ_SITEMAP, REDIRECTED
+from pdtbf.state.versions import renew_baseline
 
-_FOR_EVERY_PASS = ("crawl_id", "keys_as_shown", "salt", "outline", "logged_in", "login_page", "cookies_file", "records")
-_PAGE_SKIPS = (Reason.FOLLOW_FILTER, Reason.BAD_URL, Reason.TOO_MANY_LINKS)
+_FOR_EVERY_PASS = (
+    *("crawl_id", "keys_as_shown", "salt", "outline", "logged_in", "login_page", "cookies_file", "records"),
+    *("compared_from", "report", "unshared_keys"),
+)
+_PAGE_SKIPS = (Reason.FOLLOW_FILTER, Reason.BAD_URL, Reason.TOO_MANY_LINKS, Reason.NOFOLLOW)
 _FIND = """
 SELECT {column} FROM bodies AS asked JOIN bodies AS final ON final.request = coalesce(asked.target, asked.request)
 WHERE asked.request = ? AND final.body IS NOT NULL
@@ -46,12 +51,14 @@ def begin_pass(db: CrawlDb, *, reparse: bool, keeps_bodies: bool) -> None:
             sql.execute(_REMEMBER.format(conflict="REPLACE", settled=1))
             # A page that failed this time still has its older records, and the validators that go with them.
             sql.execute(_REMEMBER.format(conflict="IGNORE", settled=0))
+        # Only later passes replace records, so only they pay for the index.
+        sql.execute("CREATE INDEX IF NOT EXISTS records_by_page ON records (page) WHERE key IS NULL")
+        fates = fates_by_status(db.statuses)
+        renew_baseline(sql, db.tasks, old, meta, lambda url_id: fates[statuses[url_id]] is not None)
         for table in ("urls", "commits", "seen", "notes", "meta", *(() if keeps_bodies else ("bodies",))):
             sql.execute(f"DELETE FROM {table}")
         kept_lists = sql.execute("SELECT bare_links FROM kept WHERE length(bare_links)")
         db.link_lists.keep_only(packed for (packed,) in kept_lists)
-        # Only later passes replace records, so only they pay for the index.
-        sql.execute("CREATE INDEX IF NOT EXISTS records_by_page ON records (page) WHERE key IS NULL")
         write_meta(sql, meta, CrawlMeta())
         sql.execute("COMMIT")
     except sqlite3.OperationalError as error:
@@ -100,7 +107,8 @@ class Bodies:
 
     def put(self, row: Row, final_options: Options | None, body: Body) -> None:
         """`row` is the leased request, which may be a late hop of the one that rules will ask for."""
-        while row.options is not None and row.options.hops and row.parent is not None:
+        # An alias keeps a body of its own, since it may have links that its canonical page lacks.
+        while row.options is not None and row.options.hops and not row.options.alias and row.parent is not None:
             row = self._db.row(row.parent)
         asked, final = self._key(row.url, row.options), self._key(body.url, final_options)
         mask = self._db.masker.mask_url

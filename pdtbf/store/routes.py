@@ -37,6 +37,13 @@ def check_sinks(tasks: Sequence[Task]) -> None:
             PluggedSink(task).close()
 
 
+def can_read_back(task: Task) -> bool:
+    if not task.storage.is_plugin:
+        return task.storage.target == "mongodb"
+    with contextlib.closing(PluggedSink(task)) as sink:
+        return sink.can_read
+
+
 def read_outside(task: Task) -> Iterator[dict[str, Any]]:
     if task.storage.is_plugin:
         return PluggedSink(task).read()
@@ -86,6 +93,10 @@ class PluggedSink:
             make: Callable[..., Sink] = entry_points(group=SINK_ENTRY_POINTS)[task.storage.target].load()
             self._sink = make(**task.storage.options)
 
+    @property
+    def can_read(self) -> bool:
+        return hasattr(self._sink, "read")
+
     def write(self, pages: list[PageRecords]) -> list[RefusedRecord]:
         with self._blaming():
             self._sink.write([_decoded(page) for page in pages])
@@ -95,7 +106,7 @@ class PluggedSink:
         target = self._task.storage.target
         with contextlib.closing(self), self._blaming():
             if not hasattr(self._sink, "read"):
-                raise PdtbfError(f"The sink {target} cannot be read back. Export other tasks with --task.")
+                raise PdtbfError(f"The sink {target} cannot be read back. Choose another task with --task.")
             yield from self._sink.read(self._task.task_id)
 
     def close(self) -> None:

@@ -11,6 +11,8 @@ import pytest
 
 from tests.catalog.rig import Catalog, item
 from tests.commands import Running, titles_of_tree, wait_until
+from tests.crawl import test_changes as changing
+from tests.crawl.test_running_again import with_validators
 from tests.protocol.wire import start_master
 from tests.sites import Answer, tree
 
@@ -42,11 +44,11 @@ def installed(request, tmp_path_factory):
 @pytest.fixture
 def release(installed, project):
     """Starts a command of the release in the project's folder."""
-    project.env.pop("PYTHONPATH", None)
     with contextlib.ExitStack() as stack:
 
         def start(*arguments):
-            process = Running([installed, *map(str, arguments)], cwd=project.folder, env=project.env)
+            env = {name: value for name, value in project.env.items() if name != "PYTHONPATH"}
+            process = Running([installed, *map(str, arguments)], cwd=project.folder, env=env)
             stack.callback(process.end)
             return process
 
@@ -188,3 +190,15 @@ def test_keys_that_read_differently_keep_their_ids(project, release, serve, requ
     project.run("--reparse")
     kept = [key for key, old in before.items() if "Gone" not in str(old) and old.get("name") != "Nothing"]
     assert sorted(record["_id"] for record in project.records()) == sorted(kept)
+
+
+@pytest.mark.parametrize(("sink", "key"), [("sqlite", ["name"]), ("master", [])])
+def test_changes_are_known_from_the_pass_after_its_own(project, release, serve, request, sink, key):
+    site = serve(with_validators(pages := changing.shop()))
+    changing.configure(project, site, changing.storage_in(sink, request), key)
+    release("run", "--procs", 1).finish()
+    assert [row[0] for row in changing.changes(project)] == ["new"] * 8
+    changing.overnight(pages)
+    project.run("--recrawl", "--prune")
+    assert (changing.changes(project), len(changing.names(project))) == (changing.THREE_ROWS, 7)
+    assert sum(hit.status == 304 for hit in site.hits) == 6

@@ -5,6 +5,7 @@ format 1 come from commits 86bb0b3 and aa022e4, and those of format 2 from bfa66
 """
 
 import gzip
+import json
 from pathlib import Path
 
 import pytest
@@ -96,3 +97,18 @@ def test_unchanged_pages_of_each_format_still_lead_to_their_links(project, serve
         # The page behind the redirect is the only one that is sent again.
         assert (status["counts"]["unchanged"], status["failed"]) == (len(REACHABLE) - 1, {"http_404": 1})
     assert project.titles() == sorted(record["title"] for record in stored)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_changes_begin_with_the_pass_after_a_stored_recrawl(project, serve, pdtbf, version):
+    proxy = serve(answer)
+    configure_plain_links(project, proxy)
+    restore(project, f"crawl-links-v{version}")
+    project.run()
+    assert "known from the next pass on" in pdtbf("changes", status=1)
+    news = {"/21": "<h1>Renamed</h1>", "/22": Answer(status=410), "/5": Answer(status=403)}
+    proxy.pages = lambda hit: news.get(hit.path.removeprefix("http://shop.test")) or answer(hit)
+    project.run("--recrawl")
+    rows = [json.loads(line) for line in pdtbf("changes").splitlines()]
+    assert sorted((row["_change"], row["title"]) for row in rows) == [("changed", "Renamed"), ("gone", "Page 22")]

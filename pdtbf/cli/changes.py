@@ -1,0 +1,24 @@
+"""`pdtbf changes`."""
+
+from pathlib import Path
+
+import click
+
+from pdtbf.base.log import say
+from pdtbf.base.wording import counted
+from pdtbf.cli.options import config_argument, set_option
+from pdtbf.config import load_config
+from pdtbf.state.versions import iter_changes
+from pdtbf.store.export import export
+
+
+@click.command()
+@config_argument
+@click.option("--output", "-o", default="-", metavar="FILE", help="In any format of `export`.  [default: stdout]")
+@click.option("--task", metavar="ID", help="Only this task's changes.")
+@set_option
+def changes(config: Path, output: str, task: str | None, overrides: tuple[str, ...]) -> None:
+    """Write the records that the last finished pass found new, changed or gone."""
+    count = export(iter_changes(load_config(config, overrides).config, task), output)
+    if output != "-":
+        say(f"Wrote {counted(count, 'change')} to {output}.")
