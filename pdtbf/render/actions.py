@@ -10,7 +10,7 @@ from enum import Enum, auto
 from time import monotonic
 from typing import NamedTuple, Protocol
 
-from playwright.async_api import Error, JSHandle, Locator, Page, TimeoutError
+from playwright.async_api import Dialog, Error, JSHandle, Locator, Page, TimeoutError
 
 from pdtbf.config.schema import Action
 from pdtbf.render import for_browser
@@ -75,7 +75,7 @@ _FORGET = """typed => {
 class Miss(Enum):
     """How a request for data went wrong."""
 
-    # pdtbf did not fetch it from another host.
+    # pdtbf did not fetch it from another host, or it was behind a pop-up or a dialog.
     ELSEWHERE = auto()
     # 404 or 410, with which many lists end.
     GONE = auto()
@@ -118,6 +118,7 @@ class Actions:
         self._signs: set[ActionSign] = set()
         self._name = ""
         self._is_repeating = False
+        self._script_errors = 0
         # Counts an action from the moment at which it may take the browser to another page.
         self.done = done
 
@@ -132,7 +133,21 @@ class Actions:
             return None
         return FailedAction(f"{self._name}: it led to another page; use `follow` for pages that have their own URL")
 
+    def _watch(self) -> None:
+        async def dismiss(dialog: Dialog) -> None:
+            self._traffic.misses.append(Miss.ELSEWHERE)
+            with contextlib.suppress(Error):
+                await (dialog.accept() if dialog.type == "beforeunload" else dialog.dismiss())
+
+        def count_error(_: Error) -> None:
+            self._script_errors += 1
+
+        self._page.on("dialog", dismiss)
+        self._page.on("popup", lambda _: self._traffic.misses.append(Miss.ELSEWHERE))
+        self._page.on("pageerror", count_error)
+
     async def run(self) -> FailedAction | None:
+        self._watch()
         is_ready, take_census, is_resumed = False, None, self.done > 0
         for index, action in list(enumerate(self._actions))[self.done :]:
             if action.wait_for is None and not is_ready:
@@ -196,11 +211,12 @@ class Actions:
         take_census = await self._page.evaluate_handle(_CENSUS)
         earlier_misses, self._traffic.misses = self._traffic.misses, []
         census, steps, has_more = await _count(take_census), 0, await self._is_offered(buttons)
+        errors_at_start = self._script_errors
         while has_more and steps < times and census.chars <= self._max_chars:
             self._on_step(f"{self._name}: the page did not come to rest after step {steps + 1}")
             self.done, self._is_repeating = number, times > 1
             before, buttons_before = census, await buttons.count() if buttons else 0
-            known_misses = len(self._traffic.misses)
+            known_misses, known_errors = len(self._traffic.misses), self._script_errors
 
             async def has_moved(before: _Census = before, buttons_before: int = buttons_before) -> bool:
                 now = await _count(take_census)
@@ -212,6 +228,9 @@ class Actions:
             has_more = has_worked and await self._is_offered(buttons)
             census, steps = await _count(take_census), steps + has_worked
             if has_more and Miss.GONE in self._traffic.misses[known_misses:]:
+                self._signs.add(ActionSign.UNANSWERED)
+            # An error that also came with steps that worked is not what ended the list.
+            if not has_worked and self._script_errors > known_errors == errors_at_start:
                 self._signs.add(ActionSign.UNANSWERED)
         # One click may well be for a banner, which tells another host and adds nothing.
         is_fruitless = not census.added and (times > 1 or buttons is None)

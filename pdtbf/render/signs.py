@@ -18,7 +18,8 @@ class ActionSign(StrEnum):
 # A message may name {count} and {example}.
 ACTION_GAPS: dict[str, str] = {
     ActionSign.UNANSWERED: "On {count}, such as {example}, an action asked for data and did not get it. "
-    "Check that robots.txt and `render.hosts` allow the request, and that the site does not refuse it.",
+    "Check that robots.txt and `render.hosts` allow the request, that the site does not refuse it, "
+    "and that the action causes no pop-up, dialog or script error.",
     ActionSign.REPLACED: "On {count}, such as {example}, clicking or scrolling replaced the content, so only its last "
     "part was read. Use `follow` or `paginate`, or crawl the URLs from which the page loads its data.",
     ActionSign.LIMIT: "On {count}, such as {example}, there may be more to load. "

@@ -43,6 +43,10 @@ PAGES = {
     "/endless": LIST % "<hr>",
     "/pane": LIST.replace("<ul></ul>", "<div style='height: 500px; overflow: auto'><ul></ul><hr></div>") % "",
     "/link": "<li>first</li><a href=/link?again><button>Load more</button></a>",
+    "/throws": """<button onclick="document.querySelector('li') ? broken() : this.after(document.createElement('li'),
+        'more')">Load more</button>""",
+    "/asks": """<li>first</li><button onclick="if (confirm('Sure?')) this.outerHTML = '<li>second'">More</button>""",
+    "/opens": "<li>first</li><a href=/link target=_blank>More</a>",
 }
 
 
@@ -103,6 +107,9 @@ def test_whatever_may_have_kept_data_from_a_page_is_a_gap(project, serve):
         task("missing", site, ["/more?name=f&pages=3"], {"click": "button"}, {"click": "a.typo"}),
         task("leaves", site, ["/link"], click),
         task("no_field", site, ["/link"], {"fill": "li", "with": "tea"}),
+        task("throws", site, ["/throws"], click | {"repeat": 5}),
+        task("asks", site, ["/asks"], {"click": "button"}),
+        task("opens", site, ["/opens"], {"click": "a"}),
     ]
     project.configure(tasks=tasks, fetch={"timeout_s": 8}, politeness={"per_host": 8})
     project.run("--strict", status=3)
@@ -110,6 +117,7 @@ def test_whatever_may_have_kept_data_from_a_page_is_a_gap(project, serve):
     assert {name: gap["kind"].removeprefix("action_") for name, gap in gaps.items()} == {
         **{name: name for name in ("limit", "unanswered", "replaced", "unused")},
         **dict.fromkeys(("missing", "leaves", "no_field"), "failed"),
+        **dict.fromkeys(("throws", "asks", "opens"), "unanswered"),
         "scroll": "limit",
     }
     assert "render.actions[1]: nothing that is visible and enabled matched 'a.typo'" in gaps["missing"]["message"]
