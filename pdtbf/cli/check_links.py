@@ -10,16 +10,20 @@ from pdtbf.base.log import say
 from pdtbf.base.reasons import Reason
 from pdtbf.base.wording import counted
 from pdtbf.cli.flags import Flags, draft_of, refuse_files
-from pdtbf.cli.jobs import JobCommand, job_folder, run_job
+from pdtbf.cli.jobs import JobCommand, is_finished, job_folder, run_job
 from pdtbf.cli.options import procs_option
 from pdtbf.cli.results import OUTPUT_HELP
-from pdtbf.monitor.dead_links import COLUMNS, DeadLinks, link_tasks, site_pattern
+from pdtbf.monitor.dead_links import COLUMNS, HASH_ROUTE, DeadLinks, link_tasks, site_pattern
 from pdtbf.state.history import open_history
 from pdtbf.state.opening import Intent
 from pdtbf.store.export import check_output, export
 
 HAS_DEAD_LINKS = 3
-_FLAG_THAT_TRIES = {Reason.OUT_OF_SCOPE.value: "--external", Reason.PRIVATE_ADDRESS.value: "--allow-private"}
+_FLAG_THAT_TRIES = {
+    Reason.OUT_OF_SCOPE.value: "--external",
+    Reason.PRIVATE_ADDRESS.value: "--allow-private",
+    HASH_ROUTE: "--render",
+}
 
 
 @click.command("check-links", cls=JobCommand)
@@ -44,20 +48,24 @@ def check_links(output: str, external: bool, allow_private: bool, procs: int | N
     if allow_private:
         draft.data.setdefault("fetch", {})["allow_private"] = True
     folder = job_folder(draft.data, draft.load().config)
-    if output != "-":
-        check_output(output)
+    earlier = f" {output} is from an earlier run." if output != "-" and check_output(output).exists() else ""
+    incomplete = f"The check is incomplete, so no rows were written.{earlier}"
     # Whatever an earlier run found may have been mended since, or have broken.
     with run_job(draft, folder, Intent(fresh=True), procs) as (source, status):
-        if status:
-            say("The check is incomplete, so no rows were written. The next run starts afresh.")
+        if status and not (status == 1 and is_finished(source)):
+            say(f"{incomplete} The next run starts afresh.")
             return status
         with open_history(source) as history:
             links = DeadLinks(source, history, site)
             if moved := links.moved_start():
                 raise UsageError(
                     f"{history.shown(moved[0])} redirects to another site. "
-                    f"To check that one, use `pdtbf check-links {shlex.quote(moved[1])}`."
+                    f"To check that one, use `pdtbf check-links {shlex.quote(moved[1])}`.{earlier}"
                 )
+            # With no page read and no start known to be dead, an empty table would pass for a clean bill.
+            if status and next(iter(links), None) is None:
+                say(incomplete)
+                return status
             count = export(links, output, COLUMNS)
     place = "" if output == "-" else f" Wrote {output}."
     say(f"Checked {counted(links.checked, 'link')}, and found {count:,} dead.{place}")

@@ -10,16 +10,13 @@ import click
 from pdtbf.base.errors import UsageError
 from pdtbf.base.log import say
 from pdtbf.cli.flags import Draft, Flags, draft_of, page_options, refuse_files, save_new
-from pdtbf.cli.jobs import JobCommand, job_folder, run_job, to_yaml
+from pdtbf.cli.jobs import JobCommand, is_finished, job_folder, run_job, to_yaml
 from pdtbf.cli.options import STRICT_HELP, procs_option
 from pdtbf.cli.results import refuse_overwriting, write_per_input, write_records
-from pdtbf.config import Source
 from pdtbf.config.schema import Config
 from pdtbf.monitor.exit_status import HAS_GAPS
-from pdtbf.monitor.stats import read_status
 from pdtbf.monitor.summary import JOB_COMMAND
 from pdtbf.state.opening import Intent
-from pdtbf.state.schema import DATABASE_NAME
 from pdtbf.store.export import check_output
 
 
@@ -60,14 +57,9 @@ def crawl(output: str, procs: int | None, fresh: bool, recrawl: bool, save_confi
     if not flags["follow"] and not folder.exists() and (earlier := _job_of_anchors(draft, config)):
         folder, intent = earlier, replace(intent, accept_changes=True)
     with run_job(draft, folder, intent, procs) as (source, status):
-        if status in (0, HAS_GAPS) or (is_listed and status == 1 and _is_finished(source)):
+        if status in (0, HAS_GAPS) or (is_listed and status == 1 and is_finished(source)):
             (write_per_input if is_listed else write_records)(source, None, output)
     return status
-
-
-def _is_finished(source: Source) -> bool:
-    """A list of which no URL could be fetched still has an outcome for each row."""
-    return (source.folder / DATABASE_NAME).exists() and read_status(source.folder).state == "finished"
 
 
 def _job_of_anchors(draft: Draft, config: Config) -> Path | None:

@@ -57,6 +57,11 @@ def run_job(draft: Draft, folder: Path, intent: Intent, procs: int | None) -> It
             _remove_if_empty(source)
 
 
+def is_finished(source: Source) -> bool:
+    """A crawl of which no URL could be fetched exits 1, and yet has an outcome for each."""
+    return (source.folder / DATABASE_NAME).exists() and read_status(source.folder).state == "finished"
+
+
 def _remove_if_empty(source: Source) -> None:
     """A mistyped address must not leave a folder behind."""
     folder = source.folder

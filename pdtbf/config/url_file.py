@@ -115,7 +115,7 @@ class UrlList:
         """Its carried cells or, if the config names none, all but its URL."""
         values = {name: _value(row.cells, n) for name, n in self._columns.items()}
         if not self._layout.carry:
-            for n in range(self._width, len(row.cells)):
+            for n in chain(range(self._layout.margin), range(self._width, len(row.cells))):
                 if (n != self._layout.column or self._has_labels) and (value := _value(row.cells, n)):
                     values[f"column_{n + 1}"] = value
         return values
@@ -123,7 +123,7 @@ class UrlList:
     def _every_column(self) -> dict[str, int]:
         columns: dict[str, int] = {}
         for n, cell in enumerate(self._layout.header[: self._width]):
-            if n != self._layout.column or self._has_labels:
+            if n >= self._layout.margin and (n != self._layout.column or self._has_labels):
                 name = " ".join(cell.split())
                 columns[name if name and name not in columns else f"column_{n + 1}"] = n
         return columns

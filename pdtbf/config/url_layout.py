@@ -123,6 +123,8 @@ class Layout:
     header: list[str]
     column: int
     carry: dict[str, int]
+    # The empty columns to the left of the table.
+    margin: int
 
 
 def find_layout(lines: list[str], spec: UrlFile) -> Layout:
@@ -147,7 +149,8 @@ def layout_of(rows: Rows, separator: str | None, spec: UrlFile) -> Layout:
     if header_at is not None and header_at >= first:
         header = []
     carry = {name: _named(name, header, spec) for name in spec.carry}
-    return Layout(separator, first, header, column, carry)
+    margin = next(n for n in range(column + 1) if any(_cell(row, n) for row in (header, *rows[first:])))
+    return Layout(separator, first, header, column, carry, margin)
 
 
 def is_comment(row: list[str]) -> bool:

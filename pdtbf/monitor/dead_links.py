@@ -9,14 +9,15 @@ from operator import itemgetter
 from typing import Any
 
 from pdtbf.base.reasons import Reason
-from pdtbf.base.urls import normalize, origin_of, route_of
+from pdtbf.base.urls import normalize, origin_of, route_of, without_route
 from pdtbf.config import Source
 from pdtbf.dedup.fingerprint import Fingerprinter
 from pdtbf.parse.links import resolve_hrefs
-from pdtbf.state.history import History
+from pdtbf.state.history import History, UrlHistory
 from pdtbf.state.records import iter_records
 
 COLUMNS = ("page", "url", "text", "reason")
+HASH_ROUTE = "hash_route"
 _PAGES, _EXTERNAL = "pages", "external"
 _RELATIONS = ("stylesheet", "icon", "apple-touch-icon", "preload", "modulepreload", "manifest")
 # Elements, the attribute that has their URL, and where their text is.
@@ -103,7 +104,7 @@ class DeadLinks:
     def moved_start(self) -> tuple[str, str] | None:
         """A start URL that redirects to another site, and where it ends."""
         for url in self._starts:
-            end = self._history.end_of(self._fingerprints.of(_PAGES, url))
+            end = self._end_of(url)
             if end is not None and not self._is_own(end.row.url):
                 return url, end.row.url
         return None
@@ -130,12 +131,17 @@ class DeadLinks:
             return True, Reason.BAD_URL.value
         if not (self._is_own(url) or self._tries_others):
             return None, Reason.OUT_OF_SCOPE.value
-        end = self._history.end_of(self._fingerprints.of(_PAGES if self._is_own(url) else _EXTERNAL, url))
+        end = self._end_of(url)
         if end is None:
             return None, "queued"
         if end.outcome in _ALIVE:
-            return False, end.outcome
+            # The server's answer says nothing about a page that only a script can show.
+            return (None, HASH_ROUTE) if "#" in url and not self._has_routes else (False, end.outcome)
         return (end.status == "failed" and end.reason not in _UNTRIED) or None, end.outcome
+
+    def _end_of(self, url: str) -> UrlHistory | None:
+        task = _PAGES if self._is_own(url) else _EXTERNAL
+        return self._history.end_of(self._fingerprints.of(task, url if self._has_routes else without_route(url)))
 
     def _links(self, page: str, records: Iterator[dict[str, Any]]) -> dict[str, str | None]:
         """Each URL once, with the first text that it was given."""
@@ -152,4 +158,4 @@ class DeadLinks:
     def _requested(self, url: str) -> str:
         """Without its fragment, unless that names a page."""
         plain = normalize(url) or url
-        return plain + route_of(url) if self._has_routes and self._is_own(plain) else plain
+        return plain + route_of(url) if self._is_own(plain) else plain

@@ -127,6 +127,24 @@ def test_a_rendered_apps_routes_are_pages(project, serve, browser):
     assert "Checked 2 links" in said
 
 
+@pytest.mark.slow
+def test_without_a_browser_a_route_is_not_called_alive(project, serve):
+    site = serve({"/": page("Home", "#/a", "/#!b", "/gone#/c", "/#top")})
+    said, rows = check(project, site.url("/"), status=3)
+    assert rows == [(site.url("/"), site.url("/gone#/c"), "link", "http_404")]
+    assert "Checked 2 links" in said and "Not checked: 2 links (hash_route). --render" in said
+
+
+@pytest.mark.slow
+def test_a_site_that_cannot_be_read_leaves_no_old_result_standing(project, serve):
+    site = serve({"/": page("Home")})
+    assert check(project, site.url("/"), status=0)[1] == []
+    del site.pages["/"]
+    assert check(project, site.url("/"), status=3)[1] == [(None, site.url("/"), None, "http_404")]
+    site.pages["/robots.txt"] = "User-agent: *\nDisallow: /"
+    assert "dead.jsonl is from an earlier run" in check(project, site.url("/"), status=1)[0]
+
+
 class _References(HTMLParser):
     def __init__(self, text):
         super().__init__()

@@ -105,3 +105,14 @@ def test_a_workbook_that_is_empty_or_cut_short(path):
         file.truncate(2000)
     with pytest.raises(ConfigError, match=r"is damaged.*save it again"):
         rows_of(path)
+
+
+def test_a_margin_makes_no_column_and_loses_no_note(path):
+    with xlsxwriter.Workbook(path) as book:
+        sheet = book.add_worksheet()
+        sheet.write("A1", "Our shops")
+        sheet.write_row("C2", ["Name", "Link"])
+        for row in range(2, 1200):
+            sheet.write_row(row, 2, ["Ann", A])
+        sheet.write_row(1200, 1, ["late", "Bob", B])
+    assert rows_of(path) == [(A, {"Name": "Ann"})] * 1198 + [(B, {"Name": "Bob", "column_2": "late"})]
