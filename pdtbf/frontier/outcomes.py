@@ -99,7 +99,7 @@ class Outcomes:
     def refuse(self, row: Row, outcome: Outcome, reason: str, detail: str) -> None:
         statuses, has_failed = self._db.statuses, outcome != Outcome.SKIPPED
         if (options := row.options) and options.alias not in (None, row.url) and not may_be_the_hosts_fault(reason):
-            self._back_to_alias(row, options)
+            self._back_to_alias(row, options, reason)
             return
         role = self._role_of(row, reason, has_failed=has_failed)
         statuses.set(row.id, (statuses.failed if has_failed else statuses.skipped)(reason, row.task, role))
@@ -257,10 +257,10 @@ class Outcomes:
             hop.fingerprint = derived(row.fingerprint, "hop")
             self._redirected(row, self._hop(hop, row))
 
-    def _back_to_alias(self, row: Row, options: Options) -> None:
+    def _back_to_alias(self, row: Row, options: Options, reason: str | None = None) -> None:
         """A canonical URL that gives no page must not cost the page that named it, which is then stored as itself."""
         hop = Link(derived(row.fingerprint, "hop"), row.task, options.alias or row.url, options)
-        self._redirected(row, self._hop(hop, row))
+        self._redirected(row, self._hop(hop, row), reason)
 
     def _hop(self, hop: Link, source: Row) -> int:
         hop.task = source.task
@@ -269,8 +269,9 @@ class Outcomes:
             hop.fingerprint = derived(hop.fingerprint, "again")
         return self._admission.add_hop(hop, source)
 
-    def _redirected(self, source: Row, target: int) -> None:
+    def _redirected(self, source: Row, target: int, reason: str | None = None) -> None:
+        """`reason` is why a canonical URL gave no page, which decides whether its records are gone."""
         self._db.statuses.set(source.id, REDIRECTED)
         # It may have been a page of its own in an earlier pass.
         self._db.records.put(source.task, source.fingerprint, [])
-        self._db.put_url_meta(UrlMeta(source.id, target=target))
+        self._db.put_url_meta(UrlMeta(source.id, reason, target))

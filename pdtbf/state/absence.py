@@ -27,11 +27,17 @@ _RECORDS_DROPPED = ("too_large", "refused_by_database")
 _CACHED_PAGES = 100_000
 # To a page that had records or led further.
 _LED_ON = """
-SELECT 1 FROM trails AS child WHERE parent = ? AND (
+SELECT 1 FROM trails AS child WHERE parent = ? AND NOT is_target AND (
     EXISTS (SELECT 1 FROM versions WHERE page = child.page) OR EXISTS (SELECT 1 FROM trails WHERE parent = child.page)
 ) LIMIT 1
 """
+_WITH_TARGETS = """
+WITH RECURSIVE way (page) AS (SELECT ? UNION SELECT trails.page FROM way JOIN trails ON parent = way.page AND is_target)
+SELECT page FROM way
+"""
 _ENDS_OF_REDIRECTS = "SELECT coalesce(target, id) FROM notes WHERE target IS NOT NULL OR detail LIKE 'redirected to %'"
+# Canonical URLs that gave no page, so that the crawl went back to their aliases, and the reasons.
+_TURNED_BACK = "SELECT id, detail FROM notes WHERE target IS NOT NULL AND detail IS NOT NULL"
 _NEWLY_FOUND = """
 SELECT urls.id, parents.id FROM urls JOIN urls AS parents ON parents.id = urls.parent
 LEFT JOIN trails ON page = urls.fingerprint WHERE trails.parent IS NOT parents.fingerprint
@@ -112,6 +118,10 @@ class Absence:
             yield
             if self._fates[statuses.by_id[url_id]] is None and not is_file((row := db.row(url_id)).options):
                 self._hide(row, has_failed=False)
+        for url_id, reason in db.sql.execute(_TURNED_BACK):
+            yield
+            if reason not in _NO_SUCH_PAGE:
+                self._note_hidden(db.row(url_id), has_failed=False)
         for url_id, parent in db.sql.execute(_NEWLY_FOUND) if self.has_a_listing_failed else ():
             yield
             if self._fates[statuses.by_id[url_id]] is not None and not self._gained_links[parent]:
@@ -138,7 +148,10 @@ class Absence:
             db.sql.executemany("INSERT OR IGNORE INTO hidden_links VALUES (?)", unmet)
 
     def _was_a_listing(self, page: bytes) -> bool:
-        return bool(self._db.sql.execute(_LED_ON, (page,)).fetchone()) or self.listed_records(page)
+        """Or redirected to one."""
+        sql = self._db.sql
+        pages = [each for (each,) in sql.execute(_WITH_TARGETS, (page,))]
+        return any(sql.execute(_LED_ON, (each,)).fetchone() or self.listed_records(each) for each in pages)
 
     def listed_records(self, page: bytes) -> bool:
         """Whether it had several, or one like the several of the page before it, as a listing's last page may."""

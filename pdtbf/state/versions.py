@@ -35,7 +35,10 @@ _TABLES = (
     # The last pass that read each page whole. A version from an earlier pass is no longer on its page.
     "CREATE TABLE readings (page BLOB PRIMARY KEY, pass INTEGER NOT NULL) WITHOUT ROWID",
     # The page on which each page was found, in the last pass before this one that wanted it.
-    "CREATE TABLE trails (page BLOB PRIMARY KEY, parent BLOB, pass INTEGER NOT NULL) WITHOUT ROWID",
+    # `is_target`: that page redirected to it.
+    """CREATE TABLE trails (
+        page BLOB PRIMARY KEY, parent BLOB, pass INTEGER NOT NULL, is_target INTEGER NOT NULL
+    ) WITHOUT ROWID""",
     "CREATE INDEX trails_by_parent ON trails (parent)",
     # A version with no ruling stays as it is.
     "CREATE TABLE rulings (seq INTEGER PRIMARY KEY, ruling INTEGER NOT NULL)",
@@ -55,7 +58,10 @@ _NOT_READ_BACK = _COPY.format(
 )
 _TRAILS = """
 INSERT OR REPLACE INTO trails
-SELECT urls.fingerprint, parents.fingerprint, ? FROM urls LEFT JOIN urls AS parents ON parents.id = urls.parent
+SELECT urls.fingerprint, parents.fingerprint, ?, redirects.id IS NOT NULL
+FROM urls LEFT JOIN urls AS parents ON parents.id = urls.parent
+LEFT JOIN (SELECT DISTINCT id, target FROM notes WHERE target IS NOT NULL) AS redirects
+    ON redirects.id = urls.parent AND target = urls.id
 WHERE was_wanted(urls.id) ORDER BY 1
 """
 FORGET_VALIDATORS = "UPDATE kept SET etag = NULL, modified = NULL WHERE fingerprint"

@@ -190,3 +190,70 @@ def test_a_sink_that_cannot_be_read_says_so_and_catches_up(project, serve, plug_
     pages["/p3"] = product(3, 3.5)
     project.run("--recrawl")
     assert changes(project) == [("changed", "p3", 3.5, {"price": 3})]
+
+
+@pytest.mark.parametrize("key", [(), ("name",)], ids=["by position", "keyed"])
+def test_canonical_urls_noindex_and_pipelines(project, serve, key):
+    def alias(of, body):
+        return f"<link rel=canonical href={of}>{body}"
+
+    (project.folder / "steps.py").write_text("def cheap(record):\n    return record if record['price'] < 50 else None")
+    pages = shop() | {f"/p{n}": alias(f"/real{n}", "") for n in (4, 5, 6)}
+    pages |= {f"/real{n}": product(n, n) for n in (4, 5, 6)}
+    site = serve(with_validators(pages))
+    task = {"parse": [PRODUCT], "key": list(key), "pipeline": ["steps.py:cheap"]}
+    settings = {"scope": {"canonical": True}, "politeness": {"nofollow": True}, "fetch": {"retries": 0}}
+    project.configure(site.url("/"), task=task, **settings)
+    project.run()
+    pages |= {"/p0": alias("/real0", product(0, 0)), "/real0": product(0, 0)}
+    pages |= {"/p1": "<meta name=robots content=noindex>" + product(1, 1), "/p2": product(2, 99)}
+    # The pipeline raises an error on p3. The crawl goes back to the alias after a 400, but not after a 500.
+    pages |= {"/p3": product(3, "?"), "/real4": None, "/real5": Answer(status=400), "/real6": Answer(status=500)}
+    project.run("--recrawl", "--prune")
+    assert changes(project) == [("gone", f"p{n}", n, None) for n in (1, 2, 4)]
+    assert names(project) == [f"p{n}" for n in (0, 3, 5, 6, 7)]
+
+
+@pytest.mark.parametrize(("failed", "gone"), [("/p6/", [("gone", "p2", 2, None)]), ("/more/", [])])
+def test_a_failure_behind_a_redirect_raises_doubt_only_if_it_was_a_listing(project, serve, failed, gone):
+    pages = shop()
+    for path in ("/p6", "/more"):
+        pages |= {path: redirect(path + "/"), path + "/": pages[path]}
+    configure(project, serve(pages))
+    project.run()
+    pages |= {"/": pages["/"].replace("/p2", "/p9"), "/p9": product(9, 9), failed: Answer(status=500)}
+    project.run("--recrawl")
+    assert changes(project) == [*gone, ("new", "p9", 9, None)]
+
+
+def test_a_failed_file_changes_nothing_and_a_pruned_records_file_stays(project, serve):
+    pages = shop(4) | {f"/p{n}": f"<main><h1>p{n}</h1><b>{n}</b><img src=/{n}.png></main>" for n in range(4)}
+    pages |= {f"/{n}.png": Answer(b"\x89PNG", headers={"Content-Type": "image/png"}) for n in range(4)}
+    rule = PRODUCT | {"content": PRODUCT["content"] | {"photo": {"select": "img", "as": "file"}}}
+    project.configure(serve(pages).url("/"), task={"parse": [rule]}, fetch={"retries": 0})
+    project.run()
+    pages |= {"/0.png": None, "/1.png": Answer(status=500), "/more": page("", "/p3")}
+    project.run("--recrawl", "--prune")
+    assert (changes(project), len(list(project.folder.glob("files/**/*.png")))) == ([("gone", "p2", 2, None)], 4)
+
+
+def test_values_that_come_back_from_mongodb_are_not_taken_for_changes(project, serve, request):
+    odd = {"big": 2**62, "huge": 2**70, "whole": 5.0, "tiny": 1e-300, "a.b": {"$ref": "x", "$id": 1, "z": [None, {}]}}
+    items = [{"name": f"p{n}", "price": n, **odd} for n in range(12)]
+    site = serve(lambda hit: Answer(json.dumps(items), headers={"Content-Type": "application/json"}))
+    task = {"parse": [{"type": "json", "pattern": "[*]", "content": "*"}], "follow": []}
+    project.configure(site.url("/"), task=task | {"storage": storage_in("master", request)})
+    project.run()
+    del items[3]
+    project.run("--recrawl")
+    assert changes(project) == [("gone", "p3", 3, None)]
+
+
+@pytest.mark.parametrize(
+    ("setting", "key"),
+    [("politeness.nofollow=true", "politeness.nofollow"), ("scope.canonical=true", "scope.canonical")],
+)
+def test_settings_that_decide_the_records_cannot_change_unasked(project, serve, setting, key):
+    configure(project, serve(shop(2)))
+    project.run()
+    assert key in project.run("--recrawl", "--set", setting, status=2)
