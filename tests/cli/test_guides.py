@@ -111,8 +111,15 @@ def test_the_text_of_a_manual(project, follow, serve):
     assert not any("Prev\n" in text for text in texts.values())
 
 
+@pytest.mark.slow
 def test_a_nightly_recrawl(project, follow, shop):
-    for price in (5, 7):
-        shop.pages["/2"] = listing("pot", price)
+    def night(second_page):
+        shop.pages["/2"] = second_page
         follow(recipe("A nightly recrawl"), "https://shop.example", shop.origin)
-        assert {row["title"]: float(row["price"]) for row in rows(project, "prices.csv")} == {"mug": 1299, "pot": price}
+        changes = sorted((row["_change"], row["title"], row.get("_before", "")) for row in rows(project, "changes.csv"))
+        return changes, {row["title"]: float(row["price"]) for row in rows(project, "prices.csv")}
+
+    assert night(listing("pot", 5)) == ([("new", "mug", ""), ("new", "pot", "")], {"mug": 1299, "pot": 5})
+    assert night(listing("pot", 7)) == ([("changed", "pot", '{"price":5.0}')], {"mug": 1299, "pot": 7})
+    assert night(Answer(status=403)) == ([], {"mug": 1299, "pot": 7})
+    assert night(listing("jug", 3)) == ([("gone", "pot", ""), ("new", "jug", "")], {"mug": 1299, "jug": 3})
