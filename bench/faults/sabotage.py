@@ -55,10 +55,10 @@ def keep_redirected_pages() -> None:
 
 
 def skip_pruning() -> None:
-    async def prune(committer: Committer) -> None:
+    async def remove_nothing(committer: Committer) -> None:
         committer._db.meta.reparse = False
 
-    Committer.prune = prune
+    Committer.remove_unparsed_keys = remove_nothing
 
 
 SABOTAGES = {
