@@ -1,4 +1,4 @@
-"""Holds a finished pass's records and figures to docs/guarantees.md and docs/running-again.md."""
+"""Holds a finished pass's records and figures to docs/guarantees.md, running-again.md and changes.md."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,6 +41,37 @@ class Audit:
             *self._check_status(status),
         ]
 
+    def problems_with_changes(self, rows: Sequence[Json]) -> Iterator[str]:
+        """The rows of `pdtbf changes` must lead from the records before the pass to those that the site still gives."""
+        by_path = _by_path([row for row in rows if "_url" in row])
+        # These have only an id: MongoDB held a later, empty fetch of their page.
+        bare = len(rows) - sum(map(len, by_path.values()))
+        emptied = [path for path in self.site.served if self._in_mongodb and not self._stored_before[path]]
+        fetches = [each for path in emptied for each in self.site.served[path] if each.served_in == "first"]
+        if bare > sum(len(each.names) for each in fetches):
+            yield f"misreported: {bare} rows have no values"
+        for path in sorted(by_path.keys() | self._stored.keys() | self._stored_before.keys()):
+            # The report is of the fetch that finished the page, and MongoDB may hold another as well.
+            if self._in_mongodb and len(set(passes := self._passes_of(path))) < len(passes):
+                continue
+            was = self._given(self._stored_before[path])
+            now = self._given(self._stored[path]) if path in self.site.pages else set()
+            own = [row for row in by_path[path] if not _is_shared(row["name"])]
+            old = [_content_before(row) for row in own if row["_change"] != "new"]
+            new = [_content(row) for row in own if row["_change"] != "gone"]
+            if (sorted(old), sorted(new)) != (sorted(was - now), sorted(now - was)):
+                yield f"misreported: {path} went from {was} to {now}, and the rows lead from {old} to {new}"
+
+    def _passes_of(self, path: str) -> list[str]:
+        return [version.served_in for version in self.site.served.get(path, ())]
+
+    @staticmethod
+    def _given(stored: list[Json]) -> set[Content]:
+        """A page's records without shared keys, and without keys that only an older version of it gave."""
+        own = [record for record in stored if not _is_shared(record["name"])]
+        latest = max((record["version"] for record in own), default=0)
+        return {_content(record) for record in own if record["version"] == latest}
+
     def _check_requests(self) -> Iterator[str]:
         site = self.site
         cached = {path for path in site.served if self._is_cached(path)}
@@ -48,7 +79,8 @@ class Audit:
         yield from (f"overfetched: {path} is not linked" for path in sorted(site.answered - site.pages))
         yield from (f"overfetched: {path} is in the cache" for path in sorted(site.answered & cached))
         for path in sorted(site.asked_whole if site.pass_name == "recrawl" else ()):
-            if site.must_be_conditional(path):
+            # Before a key is called gone, pages that answered 304 are read once, in case one of them shares it.
+            if site.must_be_conditional(path) and not (is_keyed(path) and path in site.confirmed):
                 yield f"overfetched: {path} was asked for with no validator"
 
     def _check_page(self, path: str) -> Iterator[str]:
@@ -237,6 +269,10 @@ def _is_shared(name: str) -> bool:
 
 def _content(record: Json) -> Content:
     return record["version"], record["name"], record.get("rules", "old")
+
+
+def _content_before(row: Json) -> Content:
+    return _content({name: value for name, value in (row | row.get("_before", {})).items() if value is not None})
 
 
 def _contents(records: list[Json]) -> list[Content]:

@@ -1,5 +1,6 @@
 """One crawl from start to audit, with faults on the way, and then perhaps a second pass in the same manner."""
 
+import json
 import tempfile
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -82,7 +83,11 @@ def _injure(crawl: Crawl, faults: Sequence[str], random: Random, struck: Counter
 
 def _audit(crawl: Crawl, before: list[Json], result: Result) -> list[Json]:
     site, records = crawl.site, crawl.project.records()
-    result.problems += Audit(site, crawl.setup, records, before, crawl.has_late_writer).problems(crawl.project.status())
+    audit = Audit(site, crawl.setup, records, before, crawl.has_late_writer)
+    result.problems += audit.problems(crawl.project.status())
+    if site.pass_name != "first":
+        changes = [json.loads(line) for line in crawl.project.output("changes").splitlines()]
+        result.problems += audit.problems_with_changes(changes)
     result.records = len(records)
     times = Counter(crawl.parsed_again) or {path: len(site.versions(path, site.pass_name)) for path in site.pages}
     result.replayed = sum(count > 1 for path, count in times.items() if path not in site.reached_twice)

@@ -213,6 +213,15 @@ def test_the_audit_names_each_kind_of_damage(damage):
     assert kind in crawl.kinds_of_problem()
 
 
+def test_the_audit_checks_the_changes():
+    crawl = PerfectCrawl("recrawl")
+    audit = Audit(crawl.site, Setup("sqlite"), list(crawl.stored.values()), crawl.before)
+    gone, unchanged = crawl.pick(Fate.UNLINKED)["_url"], crawl.pick(Fate.UNCHANGED)["_url"]
+    rows = [record | {"_change": "gone"} for record in crawl.before if record["_url"] in (gone, unchanged)]
+    for given, blamed in (([], gone), (rows, unchanged)):
+        assert {problem.split()[1] for problem in audit.problems_with_changes(given)} & {gone, unchanged} == {blamed}
+
+
 def test_the_audit_checks_the_status():
     crawl = PerfectCrawl("recrawl")
     assert (
