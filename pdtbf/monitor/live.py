@@ -17,7 +17,7 @@ from pdtbf.monitor.stats import Speedometer, log_figures, progress_of
 from pdtbf.monitor.summary import for_its_user, is_job, summary_lines, verdict
 from pdtbf.protocol.client import MasterAddress
 from pdtbf.state.crawl_db import CrawlDb
-from pdtbf.state.meta import Progress
+from pdtbf.state.meta import Phase, Progress
 from pdtbf.state.url_status import DONE
 
 if TYPE_CHECKING:
@@ -148,10 +148,12 @@ class Monitor:
         """Completes "Waiting for ..."."""
         handler, registry, activity = self._handler, self._handler.registry, self._frontier.activity()
         hosts = {grant.host for grant in registry.grants()}
+        is_comparing = self._db.meta.compared_from is not None and self._frontier.phase is Phase.DONE
         for applies, what in (
             (handler.is_over, "clients to hear that the crawl is over"),
             (handler.is_draining, "the pages in flight, before stopping (Ctrl-C again to stop at once)"),
             (trouble, f"storage: {trouble}"),
+            (is_comparing, "the comparison with the last pass"),
             (handler.is_paused, "you to resume the crawl"),
             (handler.logins.is_due, "the login"),
             (self._committer.is_congested, "the database to catch up"),
