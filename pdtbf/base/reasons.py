@@ -203,7 +203,7 @@ ADVICE = {
     "http_403": Advice(
         "The site refuses this client", "Check whether the page needs a login, and whether the site allows crawling"
     ),
-    "http_404": Advice("The site has no such page", "Leave it, unless a rule built the URL wrongly"),
+    "http_404": Advice("The site has no such page", "Check the URL, if you typed it or a rule built it"),
     "http_429": Advice("The site wants fewer requests", "Raise `politeness.delay_s` or `fetch.retries`"),
     "http_5xx": Advice("The site had a fault of its own", "Retry later"),
     "http_xxx": Advice(

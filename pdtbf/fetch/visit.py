@@ -174,7 +174,7 @@ class Visit:
         if reply is None:
             self.refuse(Outcome.FAILED, Reason.BAD_ENCODING, "its copy in the cache is damaged")
             return
-        self.reply, self.fetched_at = reply, body.fetched_at
+        self.reply, self.fetched_at, self.sign = reply, body.fetched_at, body.sign
         if (body.url, body.method) != (self.url, self.options.method):
             status = 307 if body.method == self.options.method else 303
             self.options, self.url = _after_redirect(self.url, self.options, status, body.url), body.url

@@ -37,7 +37,7 @@ class Admission:
         self._has = FileFolder(config).has
         self._traps = TrapWatch(db, notify)
         # Set while pages are to come from the cache.
-        self.is_cached: Callable[[str, Options | None], bool] | None = None
+        self.is_cached: Callable[[str, str, Options | None], bool] | None = None
         if self._max_depth is not None:
             db.index_url_meta()
 
@@ -118,7 +118,7 @@ class Admission:
 
     def record(self, link: Link, origin: str, depth: int, parent: int | None, status: int) -> int:
         kind = kind_of(link.task, link.options)
-        if self.is_cached is not None and status == QUEUED and self.is_cached(link.url, link.options):
+        if self.is_cached is not None and status == QUEUED and self.is_cached(link.task, link.url, link.options):
             origin, kind = CACHE_ORIGIN, cached_kind(link.task)
         url_id = self._db.add(link, f"{origin} {kind}", depth, parent, status)
         if status == QUEUED:

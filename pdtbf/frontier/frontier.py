@@ -66,7 +66,7 @@ class Frontier:
             if row.task not in tasks:
                 for url_id in ids:
                     statuses.set(url_id, statuses.skipped(Reason.TASK_REMOVED))
-            elif db.meta.reparse and self._bodies.has(row.url, row.options):
+            elif db.meta.reparse and self._bodies.has(row.task, row.url, row.options):
                 queues.push_many(CACHE_ORIGIN, cached_kind(row.task), ids)
             else:
                 queues.push_many(origin_of(row.url), kind_of(row.task, row.options), ids)

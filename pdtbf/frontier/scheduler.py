@@ -208,7 +208,7 @@ class Scheduler:
         fetch = self._config.fetch
         if lane.origin != CACHE_ORIGIN:
             # A 304 has no body for the archive or the cache.
-            if not fetch.warc and (not fetch.cache or self._bodies.has(row.url, row.options)):
+            if not fetch.warc and (not fetch.cache or self._bodies.has(row.task, row.url, row.options)):
                 add_validators(self._db, item)
             return True
         item.body = body = self._bodies.get(row)

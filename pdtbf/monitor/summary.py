@@ -92,7 +92,8 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         loss = f"about {progress.expected_lost:,.2f} new URLs were taken for known by the filter"
         rows.append(("Missed", f"{loss}; to miss none, set dedup.exact: true and run with --fresh"))
     gaps = [("Gap", for_its_user(gap.message, source)) for gap in progress.gaps]
-    if is_not_kept(progress, source):
+    # The records of a link check are its own business, and its failures are its result.
+    if is_not_kept(progress, source) or command("run", source).startswith("pdtbf check-links "):
         return _aligned(rows + gaps)
     places: dict[str, dict[str, int]] = {}
     for task in config.tasks:

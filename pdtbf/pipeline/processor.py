@@ -128,7 +128,7 @@ class PageProcessor:
             detail = f"its records and links come to more than {MAX_PAGE_RESULT_BYTES >> 20} MB"
             return PageResult(visit.refuse(Outcome.FAILED, Reason.TOO_LARGE, detail))
         if self._keeps_bodies and item.body is None:
-            page.body = pack(visit.url, options.method, reply, visit.fetched_at)
+            page.body = pack(visit.url, options.method, reply, visit.fetched_at, visit.sign)
             result.size += len(page.body.packed)
         return result
 

@@ -20,7 +20,7 @@ ReasonName = Annotated[str, Meta(pattern=r"\A[a-z0-9_]{1,40}\Z")]
 Seconds = Annotated[float, Meta(ge=0, le=1e9)]
 
 
-class Body(Struct, array_like=True, gc=False):
+class Body(Struct, array_like=True, omit_defaults=True, gc=False):
     """A page as it was fetched. The request is the last of its redirects."""
 
     url: str
@@ -30,6 +30,8 @@ class Body(Struct, array_like=True, gc=False):
     # Compressed with zstd.
     packed: bytes
     fetched_at: Annotated[float, Meta(ge=0, le=1e11)]
+    # That of its actions, which parsing it again would not show.
+    sign: ReasonName | None = None
 
 
 class Item(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -196,8 +198,8 @@ class Release(Struct, omit_defaults=True, kw_only=True):
     robots: RobotsResult | None = None
 
 
-def pack(url: str, method: str, reply: Reply, fetched_at: float) -> Body:
-    return Body(url, method, reply.status, reply.headers, zstandard.compress(reply.body, 1), fetched_at)
+def pack(url: str, method: str, reply: Reply, fetched_at: float, sign: str | None = None) -> Body:
+    return Body(url, method, reply.status, reply.headers, zstandard.compress(reply.body, 1), fetched_at, sign)
 
 
 def unpack(body: Body, most_bytes: float = math.inf) -> Reply | None:

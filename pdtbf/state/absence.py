@@ -10,7 +10,7 @@ from pdtbf.base.reasons import SKIPS_TO_RETRY, Reason
 from pdtbf.base.request import PLAIN, is_file
 from pdtbf.dedup.fingerprint import split_fingerprints
 from pdtbf.fetch.visit import GUEST_PAGES
-from pdtbf.render.signs import ActionSign
+from pdtbf.render.signs import ACTION_GAPS, is_needless
 from pdtbf.state.crawl_db import CrawlDb, Row
 from pdtbf.state.url_status import DONE, QUEUED, READ_SITEMAP, REDIRECTED, Role, UrlStatus
 from pdtbf.store.records import META_FIELDS
@@ -22,7 +22,7 @@ _LINKS_LOST = (Reason.TOO_MANY_LINKS, Reason.PATTERN_TIMEOUT)
 _HIDING_SKIPS = (*SKIPS_TO_RETRY, *_LINKS_LOST, Reason.LOGIN_PAGE, Reason.TASK_REMOVED)
 # Signs that the site was seen as a guest sees it, and that pages gave less than they have.
 _AS_A_GUEST = ("no_cookies", "login_unconfirmed", GUEST_PAGES)
-_CUT_SHORT = ("partial_reply", "same_request", ActionSign.UNANSWERED, ActionSign.LIMIT)
+_CUT_SHORT = ("partial_reply", "same_request", *ACTION_GAPS)
 _RECORDS_DROPPED = ("too_large", "refused_by_database")
 _CACHED_PAGES = 100_000
 # To a page that had records or led further.
@@ -80,7 +80,11 @@ class Absence:
         signs = {(sign.kind, sign.task) for sign in db.meta.signs} | {(name, "") for name in +db.counts}
         self._was_a_guest = any(kind in _AS_A_GUEST for kind, _ in signs)
         # The tasks whose pages may have records that they did not give.
-        self.cut_short = {task for kind, task in signs if kind in _CUT_SHORT}
+        self.cut_short = {
+            task
+            for kind, task in signs
+            if kind in _CUT_SHORT and not is_needless(kind, [each for each, its in signs if its == task])
+        }
         self._links_are_lost = bool(self.cut_short or round(db.meta.expected_lost))
         if any(kind in _RECORDS_DROPPED for kind, _ in signs):
             self.cut_short |= {task.task_id for task in db.tasks if task.storage.target == "mongodb"}

@@ -104,13 +104,21 @@ class Bodies:
     def __init__(self, config: Config, db: CrawlDb) -> None:
         self._db = db
         self._fingerprints = Fingerprinter(config.dedup, db.masker.named)
+        mask = db.masker.mask_text
+        self._actions = {
+            task.task_id: msgspec.json.encode(
+                [replace(action, with_=action.with_ and mask(action.with_)) for action in task.actions]
+            ).decode()
+            for task in config.tasks
+            if task.actions
+        }
 
     def put(self, row: Row, final_options: Options | None, body: Body) -> None:
         """`row` is the leased request, which may be a late hop of the one that rules will ask for."""
         # An alias keeps a body of its own, since it may have links that its canonical page lacks.
         while row.options is not None and row.options.hops and not row.options.alias and row.parent is not None:
             row = self._db.row(row.parent)
-        asked, final = self._key(row.url, row.options), self._key(body.url, final_options)
+        asked, final = self._key(row.task, row.url, row.options), self._key(row.task, body.url, final_options)
         mask = self._db.masker.mask_url
         body = replace(body, url=mask(body.url), headers={name: mask(value) for name, value in body.headers.items()})
         insert = "INSERT OR REPLACE INTO bodies VALUES (?, ?, ?)"
@@ -118,11 +126,12 @@ class Bodies:
         if asked != final:
             self._db.with_next_commit(insert, asked, final, None)
 
-    def has(self, url: str, options: Options | None) -> bool:
-        return self._db.sql.execute(_FIND.format(column=1), (self._key(url, options),)).fetchone() is not None
+    def has(self, task: str, url: str, options: Options | None) -> bool:
+        return self._db.sql.execute(_FIND.format(column=1), (self._key(task, url, options),)).fetchone() is not None
 
     def get(self, row: Row) -> Body | None:
-        found = self._db.sql.execute(_FIND.format(column="final.body"), (self._key(row.url, row.options),)).fetchone()
+        key = self._key(row.task, row.url, row.options)
+        found = self._db.sql.execute(_FIND.format(column="final.body"), (key,)).fetchone()
         if found is None:
             return None
         body = msgspec.msgpack.decode(found[0], type=Body)
@@ -130,6 +139,6 @@ class Bodies:
         body.headers = {name: self._db.masker.unmask(value) for name, value in body.headers.items()}
         return body
 
-    def _key(self, url: str, options: Options | None) -> bytes:
-        # With no task in it: new rules may send a page to another.
-        return self._fingerprints.of("", url, options)
+    def _key(self, task: str, url: str, options: Options | None) -> bytes:
+        # With no task in it: new rules may send a page to another. But other actions make another page of a URL.
+        return self._fingerprints.of(self._actions.get(task, ""), url, options)

@@ -162,3 +162,24 @@ def test_a_remote_worker_sends_a_form_and_goes_on_with_the_next_action_keeping_t
     assert site.paths == ["/", "/results"]
     kept = [each.read_bytes() for each in (project.folder / ".pdtbf").rglob("*") if each.is_file()]
     assert not any(b"sesame" in each for each in (said.encode(), *kept))
+
+
+def test_parsing_again_keeps_the_gap_and_takes_no_page_that_other_actions_drew(project, serve):
+    site = serve(lists)
+
+    def run(repeat, *arguments):
+        clicks = {"short": 1, "long": repeat}
+        tasks = [
+            task(name, site, ["/more?name=a&pages=4"], {"click": "button", "repeat": clicks[name]}) for name in clicks
+        ]
+        project.configure(tasks=tasks, fetch={"cache": True})
+        site.hits.clear()
+        project.run("--procs", 1, *arguments)
+        assert (titles(project, "short"), titles(project, "long")) == (items(a=2), items(a=1 + repeat))
+        return sum(path.startswith("/more") for path in site.paths), sorted(
+            gap["task"] for gap in project.status()["gaps"]
+        )
+
+    assert run(2) == (2, ["long", "short"])
+    assert run(2, "--reparse") == (0, ["long", "short"])
+    assert run(3, "--reparse") == (1, ["short"])

@@ -279,3 +279,16 @@ def test_the_reports_replay_a_changing_listing_whatever_fails(crawl, seed):
                 assert row.get("_before", {}).get("price") == replica.get(row["name"])
                 replica[row["name"]] = row["price"]
         assert has_fault or replica == {name: prices.get(name, 5) for name in names}
+
+
+@pytest.mark.parametrize(
+    ("signs", "is_gone"),
+    [(["action_unused"], False), (["action_replaced"], False), (["action_unused", "action_worked"], True)],
+)
+def test_what_a_renamed_button_leaves_unloaded_is_not_gone(make, signs, is_gone):
+    crawl = make()
+    crawl.night({"/": (items("abc"), [])})
+    crawl.begin()
+    for sign in signs:
+        crawl.db.note_sign(sign, crawl.config.tasks[0].task_id, SITE)
+    assert crawl.finish({"/": (items("ab"), [])}) == [("gone", "c")] * is_gone
