@@ -121,7 +121,8 @@ def test_a_healthy_crawl_with_a_few_dead_links_has_no_gap(project, serve):
 def test_strict_crawl_still_writes_its_records_and_a_calendar_is_a_likely_trap(project, serve):
     site = serve(lambda hit: page(hit.path, "/", f"/?month={int(hit.path.partition('=')[2] or 0) + 1}"))
     said = project.start("crawl", site.url("/"), "--field", "a=h1", "--max-pages", 105, "--strict", "-o", "a.json")
-    assert "calendar" in said.finish(3) and len(json.loads((project.folder / "a.json").read_bytes())) == 105
+    assert r"--deny '/\?(.*&)?month='" in said.finish(3)
+    assert len(json.loads((project.folder / "a.json").read_bytes())) == 105
 
 
 def test_carried_values_that_cannot_reach_their_page_are_listed(project, serve, pdtbf):

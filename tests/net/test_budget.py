@@ -39,7 +39,7 @@ class Rig:
         data = {"fetch": {"engine": engine, "max_body_mb": 2, **fetch}, "challenge": {"text": "Are you human"}}
         config = config_from_dict({**data, "tasks": [task]}, folder, "test").config
         self.reactor = Reactor()
-        self.downloader = downloader.Downloader(config, self.reactor, lambda *_: True, shares_cookies=False)
+        self.downloader = downloader.Downloader(config, self.reactor, lambda *_: True, None, shares_cookies=False)
         self.downloader.valid_until = float("inf")
         self.budget = self.downloader.budget
 

@@ -36,7 +36,7 @@ class Worker:
 
     def __init__(self, crawl):
         self._processor = PageProcessor(crawl, AcknowledgedCache())
-        self._uploader = Uploader(self, None, (), self._processor.committed)
+        self._uploader = Uploader(self, None, SimpleNamespace(trouble=None), (), self._processor.committed)
         self._sites = Sites(crawl.config)
         self.uploads = []
 
