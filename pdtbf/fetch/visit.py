@@ -221,7 +221,11 @@ class Visit:
             self._fail(reply)
 
     def _is_accepted(self, reply: Reply) -> bool:
-        return reply.status in self.site.accept_statuses and not (self.options.sitemap or self.options.file)
+        options = self.options
+        if reply.status not in self.site.accept_statuses or options.sitemap or options.file:
+            return False
+        # An error page must not take the place of the alias that named it as canonical.
+        return options.alias in (None, self.url)
 
     def _heed(self, reply: Reply) -> None:
         """Notes whether the host asks for fewer requests."""

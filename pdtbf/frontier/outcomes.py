@@ -248,7 +248,8 @@ class Outcomes:
         """As a redirect, but with no second fetch of a page that is done, and with a way back."""
         db, options = self._db, hop.options or PLAIN
         known = db.index.find(hop.fingerprint)
-        if known is not None and db.statuses.by_id[known] == DONE:
+        # With accepted statuses, what is done may be an error page.
+        if known is not None and db.statuses.by_id[known] == DONE and not self._tasks[row.task].accept_statuses:
             self._redirected(row, known)
             self._admission.shorten(known, row.depth)
         elif hop.url != options.alias and self._admission.scope.refusal(hop.url, row.depth, options):

@@ -24,6 +24,7 @@ _COUNT_WORDS = {
     "not_http": "links that are not http(s)",
     "missing_required": "records dropped for a missing required field",
     "noindex": "pages not stored as they say noindex",
+    "aliases": "pages that name another as canonical",
     "dropped_by_pipeline": "records dropped by a pipeline",
     "guest_pages": "pages that offer a login",
     "missing_key": "records that lack their key",

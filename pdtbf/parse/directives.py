@@ -4,7 +4,7 @@ import re
 from collections.abc import Container, Iterator
 
 from pdtbf.base.request import Options
-from pdtbf.base.urls import is_paging_url, normalize, origin_of
+from pdtbf.base.urls import is_paging_url, normalize
 from pdtbf.parse.charsets import Kind, encode_query
 from pdtbf.parse.css import Css
 from pdtbf.parse.links import resolve_hrefs
@@ -17,8 +17,9 @@ _UNMARKED = Css("a[href]:not([rel~=nofollow i]), area[href]:not([rel~=nofollow i
 # Before a colon, any other word names the crawler that the rest is for.
 _TAKES_A_VALUE = re.compile(r"max-[a-z-]+|unavailable_after")
 _AGENT = re.compile(r"([a-z][\w-]*)\s*:(.*)")
-_is_home = re.compile(r"/(?:(?:index|default|home)(?:\.\w+)?)?(?:\?|\Z)", re.I).match
-_P_NUMBER = re.compile(r"[?&]p=\d").search
+# Group 1 is the folder of a language, as in /en-gb/.
+_HOME = re.compile(r"[^/]+//[^/]+/([a-z]{2}(?:[-_][a-z]{2})?/)?(?:(?:index|default|home)(?:\.\w+)?)?(?:\?|\Z)", re.I)
+_P_NUMBER = re.compile(r"[?&](?:p|id)=\d").search
 
 
 class _Every:
@@ -73,9 +74,11 @@ def canonical_of(page: Page, options: Options) -> str | None:
 
 def _is_a_usual_mistake(url: str, canonical: str) -> bool:
     """Many sites name their home page on every page, or a listing's first page on its later ones."""
-    if canonical == f"{origin_of(canonical)}/" and not _is_home(url.removeprefix(origin_of(url))):
-        return True
+    if "?" not in canonical and (home := _HOME.match(canonical)) and url != canonical.removesuffix("/"):
+        own = _HOME.match(url)
+        if own is None or own[1] not in (None, home[1]):
+            return True
     if is_paging_url(url) and not is_paging_url(canonical):
         return True
-    # With another path, `p` is the number of a blog's post.
+    # With another path, `p` or `id` is the number of the post that has that path.
     return bool(_P_NUMBER(url) and not _P_NUMBER(canonical) and url.partition("?")[0] == canonical.partition("?")[0])

@@ -1,6 +1,7 @@
 """A task's `follow` entries: from a page and its records to requests."""
 
 import re
+from collections.abc import Collection
 from typing import Any
 
 from msgspec.structs import replace
@@ -17,11 +18,12 @@ from pdtbf.parse.shapes import build_request, check_shape, fill, fill_header, fi
 from pdtbf.parse.steps import Selector, compile_selector
 
 _SOURCES = ("field", "css", "xpath", "url", "link", "every_link")
+_RELATION = re.compile(r"(?!a\.|a:|link\.)[A-Za-z][\w.-]*(?::\S+)?")
 _ANY_LINK = re.compile(r"(?:^|[,|])\s*(?:\.?//)?(?:a|\*)?(?:\[@?href\])?(?:/?@href|::attr\(href\))?\s*(?:$|[,|])")
 
 
 class FollowEntry:
-    def __init__(self, spec: Follow, own_task: str, key: KeyPath) -> None:
+    def __init__(self, spec: Follow, own_task: str, key: KeyPath, header_fields: Collection[str] = ()) -> None:
         given = [name for name in _SOURCES if getattr(spec, name) not in (None, False)]
         if len(given) != 1:
             raise ConfigError(
@@ -31,6 +33,9 @@ class FollowEntry:
             )
         if spec.url is not None and (spec.url.count("{") != spec.url.count("}") or "{}" in spec.url):
             raise ConfigError(f"{spec.url!r} has a stray brace; write a field as {{name}}", (*key, "url"))
+        if spec.link is not None and not _RELATION.fullmatch(spec.link.strip()):
+            message = f"{spec.link!r} is no relation, such as next; if it is a selector, write it under `css`"
+            raise ConfigError(message, (*key, "link"))
         check_shape(spec, key)
         self.spec = spec
         self.task = own_task if spec.task is None else spec.task
@@ -42,6 +47,7 @@ class FollowEntry:
         self._shaped = bool(spec.method or spec.headers or spec.json is not None or spec.form is not None)
         self._placeholders = names_in([spec.url, spec.json, spec.form, spec.headers])
         self._wanted = [*self._placeholders, *spec.carry]
+        self._reads_headers = spec.link is not None or not {spec.field, *self._placeholders}.isdisjoint(header_fields)
         takes_all = spec.every_link or _ANY_LINK.search(spec.css or spec.xpath or "-")
         self._may_chain = self.task == own_task and not takes_all
 
@@ -51,6 +57,8 @@ class FollowEntry:
         if collector.nofollow is not None and self.spec.url is None:
             found = [(collector.followable(self.task, hrefs), values) for hrefs, values in found]
         found = [each for each in found if each[0] and self._can_fill(each[1])]
+        if self._reads_headers and not found:
+            collector.result.is_open_ended = True
         is_next = self._may_chain and all(
             hrefs.count(found[0][0][0]) == len(hrefs) and all(values[n] == found[0][1][n] for n in self._placeholders)
             for hrefs, values in found

@@ -55,6 +55,8 @@ class Extraction:
     refresh: str | None = None
     # With `scope.canonical`: the other URL that the page calls its own.
     canonical: str | None = None
+    # A later reply may name a next page in a header, though its body and so its ETag stay the same.
+    is_open_ended: bool = False
     # Why the reply is a fault and not an empty page, if it is.
     unreadable: str | None = None
     # A kind of gap that the page is a sign of.

@@ -42,8 +42,10 @@ class _TaskRules:
         self.defaults = task.defaults
         self.of_the_reply = {name for name, spec in task.long_fields.items() if spec.is_of_the_reply}
         self.chains = compile_chains(task, folder, key)
+        header_fields = [name for name, spec in task.long_fields.items() if spec.header is not None]
         self.follows = [
-            FollowEntry(entry, task.task_id, (*key, "follow", index)) for index, entry in enumerate(task.follow)
+            FollowEntry(entry, task.task_id, (*key, "follow", index), header_fields)
+            for index, entry in enumerate(task.follow)
         ]
         self.paginator = Paginator(task.paginate, (*key, "paginate")) if task.paginate else None
         self.starts = _start_links(task, key)
@@ -160,7 +162,10 @@ class Rules:
         # An error page whose status the task accepts is what it is.
         if not has_items and document.status < 300:
             result.unreadable = _fault_of(task, page, document.options, collector, records)
-        if self._reads_canonical:
+        if result.is_open_ended and page.kind is Kind.HTML:
+            # Most pages of a site are in no listing, and their 304s are worth keeping.
+            result.is_open_ended = document.options.is_next
+        if self._reads_canonical and document.status < 300:
             result.canonical = canonical_of(page, document.options)
         if is_noindex:
             result.records = []

@@ -121,7 +121,8 @@ class PageProcessor:
         page = PageReport(item.id, Outcome.DONE, sign=found.sign or visit.sign)
         if found.canonical is not None and (hop := visit.alias_of(found.canonical)):
             self._take_for_alias(page, hop, document, found)
-        if options.method == "GET" and not found.sign and reply.status < 300 and page.outcome == Outcome.DONE:
+        is_settled = not (found.sign or found.is_open_ended) and reply.status < 300
+        if options.method == "GET" and is_settled and page.outcome == Outcome.DONE:
             page.etag, page.modified = _validator(headers.get("etag")), _validator(headers.get("last-modified"))
         result = self._result(page, item, task, document, found, visit.fetched_at, batch)
         if result.size > MAX_PAGE_RESULT_BYTES:
@@ -139,6 +140,7 @@ class PageProcessor:
             document.url = hop.url
         else:
             page.outcome, page.final, found.records = Outcome.HOP, hop, []
+            found.count("aliases")
             found.links = [links for links in found.links if not (links.options and links.options.file)]
 
     def _result(

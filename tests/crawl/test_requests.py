@@ -2,6 +2,7 @@
 
 import pytest
 
+from pdtbf.base.errors import ConfigError
 from pdtbf.config import config_from_dict
 from pdtbf.config.schema import Dedup
 from pdtbf.dedup.fingerprint import Fingerprinter
@@ -70,6 +71,15 @@ def test_a_link_is_followed_unless_every_copy_of_it_says_nofollow(tmp_path, foll
         ("/p", "/p#top", None),
         ("/index.php?ref=x", "/", "/"),
         ("/p", "/", None),
+        ("/p", "/index.html", None),
+        ("/en/about", "/en/", None),
+        ("/de/", "/", None),
+        ("/en/index.html?ref=x", "/en/", "/en/"),
+        ("/en", "/en/", "/en/"),
+        ("/", "/en-gb/", "/en-gb/"),
+        ("/wiki/Tea", "/index.php?title=Tea", "/index.php?title=Tea"),
+        ("/item.php?id=7", "/item.php", None),
+        ("/item.php?id=7&ref=x", "/item.php?id=7", "/item.php?id=7"),
         ("/list?page=2", "/list", None),
         ("/list/page/2/", "/list/", None),
         ("/list?p=2", "/list", None),
@@ -139,6 +149,57 @@ def test_each_page_is_stored_once_and_none_is_lost_to_a_bad_canonical_url(projec
         assert stored == sorted(expected.items())
     assert not away.hits
     assert "/closed" not in site.paths
+
+
+@pytest.mark.slow
+def test_an_error_page_is_no_alias_and_stands_for_none(project, serve):
+    site = serve(
+        {
+            "/": page("Home", "/a", "/b", "/dead", "/nothing", "/later"),
+            "/a": naming("/missing", "A"),
+            "/b": naming("/", "B"),
+            "/later": page("Later", "/c", "/b?ref=1"),
+            "/c": naming("/dead", "C"),
+            "/b?ref=1": naming("/b", "B"),
+            "/missing": Answer(page("Missing"), 404),
+            "/dead": Answer(page("Dead"), 404),
+            "/nothing": Answer(naming("/b", "Nothing"), 404),
+        }
+    )
+    project.configure(site.url("/"), task={"accept_statuses": [404]}, scope={"canonical": True})
+    assert "3 pages that name another as canonical" in project.run()
+    stored = sorted(each["title"] for each in project.records())
+    assert stored == ["A", "B", "C", "Dead", "Home", "Later", "Nothing"]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("follow", [{"link": "next"}, {"url": "/?page={next}"}])
+def test_a_recrawl_finds_the_page_that_a_header_adds_after_an_unchanged_one(project, serve, follow):
+    pages = ['[{"id": 1}]', '[{"id": 2}]']
+
+    def answer(hit):
+        if hit.path == "/robots.txt":
+            return None
+        number = int(hit.path.partition("=")[2])
+        headers = {"ETag": f'"{number}"', "Content-Type": "application/json"}
+        if number + 1 < len(pages):
+            headers |= {"Link": f"</?page={number + 1}>; rel=next", "X-Next-Page": str(number + 1)}
+        is_same = hit.headers.get("If-None-Match") == headers["ETag"]
+        return Answer("" if is_same else pages[number], 304 if is_same else 200, headers)
+
+    cursor = {"type": "json", "content": {"next": {"header": "X-Next-Page"}}, "store": False}
+    parse = [{"type": "json", "pattern": "@", "content": "*"}, cursor]
+    project.configure(serve(answer).url("/?page=0"), task={"parse": parse, "follow": [follow]})
+    project.run()
+    pages.append('[{"id": 3}]')
+    assert "1 pages unchanged" in project.run("--recrawl")
+    assert sorted(each["id"] for each in project.records()) == [1, 2, 3]
+
+
+@pytest.mark.parametrize("link", ["a.next", ".next", "a[rel=next]", "li.next a", "#next", ""])
+def test_a_selector_is_not_taken_for_a_relation(tmp_path, link):
+    with pytest.raises(ConfigError, match="write it under `css`"):
+        extract(tmp_path, "", task={"follow": [{"link": link}]})
 
 
 @pytest.mark.slow
