@@ -5,12 +5,26 @@ import os
 import re
 from typing import Any, TypeVar
 
+from msgspec import Struct
 from msgspec import inspect as types
 
 from pdtbf.base.errors import ConfigError, KeyPath
 from pdtbf.base.secrets import is_credential, redact_uri
 from pdtbf.base.wording import suggest
-from pdtbf.config.schema import Action, FieldRule, Follow, LoginStep, Render, Rule, Storage
+from pdtbf.config.schema import (
+    Action,
+    Config,
+    Fetch,
+    FieldRule,
+    Follow,
+    LoginStep,
+    Politeness,
+    Render,
+    Rule,
+    Scope,
+    Storage,
+    Task,
+)
 from pdtbf.config.source import Origins, format_key
 from pdtbf.config.tree import MAX_DEPTH, Node
 
@@ -32,6 +46,15 @@ _SELECTORS = {
     (Action, "fill"),
     (Action, "wait_for"),
     (LoginStep, "form"),
+}
+# Sections whose keys are easily put in one of the others.
+_PLACES: dict[type[Struct], str] = {
+    Config: "at the top level",
+    Fetch: "under `fetch`",
+    Politeness: "under `politeness`",
+    Scope: "under `scope`",
+    Task: "in a task",
+    Render: "under a task's `render`",
 }
 _HOLDS_SECRETS = frozenset({"headers", "form", "fields", "steps", "with", "proxies", "uri"})
 
@@ -101,7 +124,7 @@ class _Converter:
         for written, node in items.items():
             name = aliases.get(written, written)
             if name not in fields:
-                raise self._unknown_key(written, node, list(fields), key)
+                raise self._unknown_key(written, node, kind, key)
             if name != written and name in items:
                 self._origins.places[*key, written] = node.place
                 raise ConfigError(f"is another spelling of {name!r}; keep only one", (*key, written))
@@ -114,14 +137,19 @@ class _Converter:
                 raise ConfigError(f"{name!r} is missing; add it, with {_expected(options_of(field.type))}", key)
         return kind.cls(**values)
 
-    def _unknown_key(self, written: str, node: Node, valid: list[str], key: KeyPath) -> ConfigError:
+    def _unknown_key(self, written: str, node: Node, kind: types.StructType, key: KeyPath) -> ConfigError:
         name, colon, _ = written.partition(":")
         self._origins.places[*key, name] = node.place
         if colon:
             return ConfigError("put a space after the colon", (*key, name))
         if name != name.strip():
             return ConfigError("indented with a non-breaking or wide space; type plain ones", (*key, name))
-        return ConfigError(f"unknown key {name!r}; {suggest(name, valid)}", (*key, name))
+        hint = suggest(name, (field.encode_name for field in kind.fields))
+        if kind.cls in _PLACES and (places := [place for cls, place in _PLACES.items() if name in _keys_of(cls)]):
+            hint = f"it belongs {' or '.join(places)}"
+        elif kind.cls is FieldRule and hint.startswith("use one of"):
+            hint += ". Fields inside a field go under `content`"
+        return ConfigError(f"unknown key {name!r}; {hint}", (*key, name))
 
     def _mapping(self, items: dict[str, Node], kind: types.Type, key: KeyPath, setting: _Setting) -> Any:
         values = {}
@@ -206,6 +234,10 @@ class _Converter:
             return default or ""
 
         return _VARIABLE.sub(replace, text) if "${" in text else text
+
+
+def _keys_of(cls: type[Struct]) -> tuple[str, ...]:
+    return cls.__struct_encode_fields__
 
 
 def _takes_text(options: tuple[types.Type, ...]) -> bool:

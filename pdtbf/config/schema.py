@@ -241,6 +241,11 @@ class Task(Section, frozen=True, kw_only=True):
     def stored_fields(self) -> list[str]:
         return list(dict.fromkeys(name for rule in self.parse if rule.store for name in rule.fields))
 
+    @property
+    def columns(self) -> list[str]:
+        """The fields that its stored records are known to have. A pipeline may rename or remove any."""
+        return [] if self.pipeline or self.storage.target == "none" else self.stored_fields
+
 
 class ReplyMatch(Section, frozen=True, kw_only=True):
     css: str | None = None

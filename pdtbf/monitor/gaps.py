@@ -147,6 +147,11 @@ def _of_empty_results(db: CrawlDb, progress: Progress) -> Iterator[Gap]:
         is_excused = any(counts.values()) and (progress.pages.queued or not emits)
         if not counts[name] and not is_excused and (emits or any(rule.type == "module" for rule in rules)):
             message = f"Task {name} gave no records. Check that links lead to its pages, and try its rules on one."
+            if task.pipeline and (dropped := db.counts["dropped_by_pipeline"]):
+                message = (
+                    f"Task {name} gave no records, and a pipeline dropped {dropped:,}. "
+                    "Check that each of its functions returns the records to keep."
+                )
             yield Gap("empty_task", name, 1, None, message)
         # A field with a default is known to be optional.
         fields = [each for each in progress.empty_fields.get(name, ()) if each not in task.defaults]

@@ -35,9 +35,7 @@ class InputRows:
             raise UsageError("--per-input needs a task with a `start_urls_file`. Add one, or leave the flag out.")
         self._tasks = [task for task in listed if task.task_id == task_id] or listed
         chosen = [task for task in source.config.tasks if task_id in (None, task.task_id)]
-        self._fields = dict.fromkeys(
-            name for task in chosen if task.storage.target != "none" for name in task.stored_fields
-        )
+        self._fields = dict.fromkeys(name for task in chosen for name in task.columns)
         # Of the list's rows that have been given so far.
         self.outcomes: Counter[str] = Counter()
 

@@ -1,6 +1,8 @@
 """Runs the user's Python on pages and records: `module` rules, and a task's `pipeline`."""
 
 import copy
+import inspect
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -45,6 +47,8 @@ class Pipeline:
         load = Functions(folder).load
         self._task_id = task.task_id
         self.steps = [(name, load(name, (*key, "pipeline", index))) for index, name in enumerate(task.pipeline)]
+        for index, (name, function) in enumerate(self.steps):
+            _check_step(name, function.call, (*key, "pipeline", index))
 
     def run(self, found: Extraction) -> None:
         found.unpiped = found.records
@@ -69,6 +73,20 @@ class Pipeline:
                 where = f"task {self._task_id!r}, pipeline {name}{function.line_of(exc)}"
                 raise RuleError(f"{where}: {type(exc).__name__}: {exc}") from exc
         return record
+
+
+def _check_step(name: str, call: Callable[..., Any], key: KeyPath) -> None:
+    """Finds before the crawl what would fail every page of it."""
+    remedy = "write it as `def tidy(record):`, and return the record"
+    if inspect.iscoroutinefunction(call) or inspect.isasyncgenfunction(call) or inspect.isgeneratorfunction(call):
+        raise ConfigError(f"{name} is async, or yields; {remedy}", key)
+    try:
+        # A decorator may supply the other arguments.
+        inspect.signature(call, follow_wrapped=False).bind({})
+    except ValueError:
+        pass  # A built-in such as `dict` tells no signature.
+    except TypeError as error:
+        raise ConfigError(f"{name} cannot be called with a record alone ({error}); {remedy}", key) from error
 
 
 def _storable(fields: dict[Any, Any]) -> Record:

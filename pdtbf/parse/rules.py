@@ -1,5 +1,6 @@
 """A config's rules, compiled once and run on every page."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ from pdtbf.base.errors import ConfigError, KeyPath
 from pdtbf.base.request import PLAIN, Links, Options
 from pdtbf.base.urls import normalize, route_of
 from pdtbf.config.patterns import PatternTimeout
-from pdtbf.config.schema import Config, Task
+from pdtbf.config.schema import Config, FieldRule, Task
 from pdtbf.parse.chains import compile_chains
 from pdtbf.parse.charsets import Kind, kind_of, may_be_xml, read_content_type
 from pdtbf.parse.directives import RobotsTags, canonical_of
@@ -28,6 +29,9 @@ from pdtbf.parse.settled import SettledLinks
 from pdtbf.parse.shapes import build_request, check_shape
 from pdtbf.parse.unreadable import has_graphql_errors, is_empty_body, why_holding, why_unreadable
 
+# Fields to leave out: each with those inside it, or with none if it is to go whole.
+_Unwanted = dict[str, "_Unwanted"]
+
 
 class _TaskRules:
     def __init__(self, task: Task, folder: Path, key: KeyPath) -> None:
@@ -40,7 +44,7 @@ class _TaskRules:
         self.encoding = task.encoding
         self.key = task.key
         self.defaults = task.defaults
-        self.of_the_reply = {name for name, spec in task.long_fields.items() if spec.is_of_the_reply}
+        self.of_the_reply = _of_the_reply(task.long_fields)
         self.chains = compile_chains(task, folder, key)
         header_fields = [name for name, spec in task.long_fields.items() if spec.header is not None]
         self.follows = [
@@ -66,9 +70,7 @@ class _TaskRules:
 
     def of_the_body(self, records: list[Record]) -> list[Record]:
         """Without the fields that even an empty page has."""
-        if not self.of_the_reply:
-            return records
-        return [{name: value for name, value in each.items() if name not in self.of_the_reply} for each in records]
+        return [_without(each, self.of_the_reply) for each in records] if self.of_the_reply else records
 
 
 class Rules:
@@ -235,6 +237,26 @@ def _fault_of(
     if lists_nothing or not (has_values or links or found.skipped):
         return why_unreadable(page, options, task.chains, task.follows_markup)
     return why_holding(page, links)
+
+
+def _of_the_reply(content: Mapping[str, object]) -> _Unwanted:
+    found: _Unwanted = {}
+    for name, spec in content.items():
+        if isinstance(spec, FieldRule) and ((inner := _of_the_reply(spec.content or {})) or spec.is_of_the_reply):
+            found[name] = inner
+    return found
+
+
+def _without(value: Any, unwanted: _Unwanted) -> Any:
+    if isinstance(value, list):
+        return [_without(item, unwanted) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        name: _without(item, unwanted[name]) if name in unwanted else item
+        for name, item in value.items()
+        if unwanted.get(name, True)
+    }
 
 
 def _has_value(record: Record, not_its_own: Record) -> bool:

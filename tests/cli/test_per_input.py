@@ -179,3 +179,15 @@ def test_bad_flags(project, pdtbf, arguments, words):
     (project.folder / "two.csv").write_text("old,new\nhttps://shop.test/a,https://shop.test/b\n")
     assert words in pdtbf(*arguments, status=2)
     assert not (project.folder / ".pdtbf").exists()
+
+
+@pytest.mark.slow
+def test_a_field_that_a_pipeline_renames_leaves_no_column_behind(project, serve, pdtbf):
+    site = serve({"/a": page("A")})
+    (project.folder / "list.csv").write_text(f"title,url\nmine,{site.url('/a')}\n")
+    (project.folder / "steps.py").write_text("def rename(record):\n    return {'name': record['title']}\n")
+    task = {"task_id": "t", "start_urls_file": "list.csv", "parse": TITLE, "pipeline": ["steps.py:rename"]}
+    project.configure(tasks=[task])
+    project.run("--procs", 1)
+    [row] = per_input(pdtbf)
+    assert {name: value for name, value in row.items() if name[0] != "_"} == {"title": "mine", "name": "A"}

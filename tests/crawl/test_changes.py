@@ -257,3 +257,12 @@ def test_settings_that_decide_the_records_cannot_change_unasked(project, serve, 
     configure(project, serve(shop(2)))
     project.run()
     assert key in project.run("--recrawl", "--set", setting, status=2)
+
+
+def test_a_table_of_no_changes_has_its_header(project, serve, pdtbf):
+    project.configure(serve({"/": product(1, 1)}).url("/"), task={"parse": [PRODUCT]})
+    for flags, rows in (((), 1), (("--recrawl",), 0)):
+        project.run(*flags)
+        pdtbf("changes", "-o", "out.csv")
+        header, *lines = (project.folder / "out.csv").read_text(encoding="utf-8-sig").splitlines()
+        assert (header, len(lines)) == ("_change,name,price,_before,_id,_url,_task,_fetched_at", rows)

@@ -32,6 +32,18 @@ def wrong(record):
 
 def reserved(record):
     return record | {"_url": "x"}
+
+def process_item(item, spider):
+    return item
+
+def yields(record):
+    yield record
+
+async def waits(record):
+    return record
+
+def forgets(record):
+    record["seen"] = True
 """
 ITEMS = {"type": "css", "pattern": "h1", "content": {"title": "::text", "tags": {"value": ["a"]}}}
 
@@ -73,6 +85,9 @@ def test_a_function_that_fails_is_named(tmp_path, step, message):
     [
         ("steps.py", "write FILE:FUNCTION"),
         ("steps.py:absent", r"has no function absent\(record\)"),
+        ("steps.py:process_item", "a record alone .*'spider'"),
+        ("steps.py:yields", "is async, or yields"),
+        ("steps.py:waits", "is async, or yields"),
         ("absent.py:number", "there is no absent.py"),
         ("no.such.package:number", "no module no.such.package is installed"),
     ],
@@ -164,3 +179,10 @@ def test_a_remote_worker_runs_its_own_copy_of_an_installed_pipeline(project, ser
     start("same", *join).finish()
     master.finish()
     assert project.titles() == ["Page 0!", "Page 1!"]
+
+
+@pytest.mark.slow
+def test_a_pipeline_that_drops_everything_is_named_as_the_cause(project, serve):
+    (project.folder / "steps.py").write_text(CODE)
+    project.configure(serve(tree(2)).url("/0"), task={"pipeline": ["steps.py:forgets"]})
+    assert "gave no records, and a pipeline dropped 2. Check that each of its functions returns" in project.run()

@@ -196,6 +196,18 @@ def test_a_recrawl_finds_the_page_that_a_header_adds_after_an_unchanged_one(proj
     assert sorted(each["id"] for each in project.records()) == [1, 2, 3]
 
 
+def test_a_repeated_page_ends_a_listing_though_a_nested_field_has_its_url(tmp_path):
+    content = {"name": "::text", "offers": {"select": "b", "all": True, "content": {"at": {"response": "url"}}}}
+    task = {"task_id": "t", "start_urls": [URL], "paginate": {"param": "page"}}
+    task["parse"] = [{"type": "css", "pattern": "li", "content": content}]
+    rules = Rules(config_from_dict({"tasks": [task]}, tmp_path, "test").config, tmp_path)
+    first = rules.extract("t", Document(URL, b"<li>Mug<b></b>", "text/html"))
+    assert first.records == [{"name": "Mug", "offers": [{"at": URL}]}]
+    [following] = first.links
+    second = rules.extract("t", Document(following.urls[0], b"<li>Mug<b></b>", "text/html", following.options))
+    assert (second.records, second.links) == ([], [])
+
+
 @pytest.mark.parametrize("link", ["a.next", ".next", "a[rel=next]", "li.next a", "#next", ""])
 def test_a_selector_is_not_taken_for_a_relation(tmp_path, link):
     with pytest.raises(ConfigError, match="write it under `css`"):
