@@ -54,6 +54,29 @@ class _Inflater:
             yield piece
 
 
+class _GzipFile:
+    """Some servers call a .gz file's own compression a Content-Encoding, and others compress the file once more."""
+
+    def __init__(self) -> None:
+        self._inflater = _Inflater(is_gzip=True)
+        self._start = b""
+        self._is_twice: bool | None = None
+
+    @property
+    def is_whole(self) -> bool:
+        return self._is_twice is False or self._inflater.is_whole
+
+    def pieces(self, data: bytes) -> Iterator[bytes]:
+        if self._is_twice is None:
+            data = self._start = self._start + data
+            probe = _Inflater(is_gzip=True)
+            inner = next(filter(None, probe.pieces(data[:_PIECE_BYTES])), b"")
+            if len(inner) < len(GZIP_MAGIC) and not probe.is_whole and len(data) < _PIECE_BYTES:
+                return
+            self._is_twice, self._start = inner.startswith(GZIP_MAGIC), b""
+        yield from self._inflater.pieces(data) if self._is_twice else (data,)
+
+
 class _Brotli:
     def __init__(self) -> None:
         import brotli
@@ -114,12 +137,14 @@ class TooLargeError(Exception):
 
 
 class StreamDecoder:
-    def __init__(self, codings: list[str], limit: int) -> None:
+    def __init__(self, codings: list[str], limit: int, *, is_gzip_file: bool = False) -> None:
         check_depth(codings)
         self._layers: list[_Layer] = [
             _Brotli() if coding == "br" else _Zstd() if coding == "zstd" else _Inflater(coding != "deflate")
             for coding in codings
         ]
+        if is_gzip_file and codings in (["gzip"], ["x-gzip"]):
+            self._layers = [_GzipFile()]
         # Compression adds a little to what it cannot shrink. Beyond that, a layer is padding without end.
         self._room = [limit * 17 // 16 + 1024] * len(codings) + [limit]
 

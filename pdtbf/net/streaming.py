@@ -29,6 +29,7 @@ class StreamedDownload(Download):
             call.budget.release(call.claimed_bytes)
         super().__init__(replace(call, budget=None, claimed_bytes=0), max_bytes)
         self._stream = stream
+        self._is_gzip_file = call.url.partition("?")[0].lower().endswith((".gz", ".tgz", ".svgz"))
         self._reactor = reactor
         self._timeout_s = timeout_s
         self._deadline = monotonic() + timeout_s
@@ -75,7 +76,7 @@ class StreamedDownload(Download):
         if not is_empty and not codings and length is not None and length > limit:
             return self._fail_too_large_a_file()
         try:
-            self._decoder = StreamDecoder(codings, limit)
+            self._decoder = StreamDecoder(codings, limit, is_gzip_file=self._is_gzip_file)
         except CodingError as exc:
             return self._fail(Reason.BAD_ENCODING, str(exc))
         self._post()

@@ -53,6 +53,7 @@ def error(text, *overrides):
         (TASK + "scope: {nofollow: true}", 4, "unknown key 'nofollow'; it belongs under `politeness`"),
         (TASK + "fetch: {accept_statuses: [404]}", 4, "it belongs in a task"),
         (TASK + "    actions: []", 4, "it belongs under a task's `render`"),
+        (TASK + "    render: {actions: [{wait: a}]}", 4, "did you mean 'wait_for'"),
         (TASK + "    files_dir: photos", 4, "it belongs at the top level"),
         (RULE + "        content: {a: {sku: b}}\n", 6, "Fields inside a field go under `content`"),
         (RULE + "        content: {a: {selct: b}}\n", 6, "did you mean 'select'"),

@@ -79,6 +79,24 @@ def test_a_coding_survives_any_split_and_is_whole_only_at_an_end(coding, data):
         assert first + b"".join(decoder.pieces(data[cut:] + junk)) == b"one two" and decoder.is_whole
 
 
+def test_a_gz_file_stays_compressed_whichever_compression_the_server_names(connect, serve):
+    file = gzip.compress(CONTENT)
+    server = serve({"/own.tar.gz": page(file, GZIP), "/again.tgz?v=1": page(gzip.compress(file), GZIP)})
+    for path in ("/own.tar.gz", "/again.tgz?v=1"):
+        assert connect().fetch(server.url(path), stream=(stream := Stream())).fault is None
+        assert stream.data == file
+
+
+@pytest.mark.parametrize("content", [b"", b"x", b"one two"])
+def test_a_gz_file_survives_any_split(content):
+    file = gzip.compress(content)
+    for data in (file, gzip.compress(file)):
+        for cut in range(len(data) + 1):
+            decoder = StreamDecoder(["gzip"], 100, is_gzip_file=True)
+            assert b"".join([*decoder.pieces(data[:cut]), *decoder.pieces(data[cut:])]) == file
+            assert decoder.is_whole
+
+
 def test_what_is_no_whole_file_is_a_fault(connect, serve):
     packed = gzip.compress(b"x" * 1000)
     cases = {
