@@ -22,6 +22,7 @@ from pdtbf.config.schema import (
     HostLimits,
     MasterTls,
     Politeness,
+    Rule,
     Scope,
     StartUrl,
     Storage,
@@ -171,11 +172,17 @@ def _task(task: Task, folder: Path, key: KeyPath, written: Container[KeyPath]) -
         start_urls=tuple(_start(start, (*key, "start_urls", n)) for n, start in enumerate(task.start_urls)),
         sitemaps=tuple(_sitemap(url, (*key, "sitemaps", n)) for n, url in enumerate(task.sitemaps)),
         start_urls_file=_url_file(url_file_of(task), folder, (*key, "start_urls_file")),
+        parse=tuple(map(_rule, task.parse)),
         follow=tuple(
             replace(follow, headers=_headers(follow.headers, (*key, "follow", n, "headers")))
             for n, follow in enumerate(task.follow)
         ),
     )
+
+
+def _rule(rule: Rule) -> Rule:
+    """An array is no object for `content: '*'` to take whole, but its elements are."""
+    return replace(rule, pattern="@") if (rule.type, rule.pattern, rule.content) == ("json", None, "*") else rule
 
 
 def _sitemap(written: str, key: KeyPath) -> str:

@@ -81,7 +81,9 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
     rows = [("Pages", f"{pages.done:,} done, {pages.failed:,} failed, {pages.queued:,} queued")]
     if progress.failed:
         rows.append(("Failed", _tally(progress.failed)))
-    if progress.skipped:
+    is_link_check = command("run", source).startswith("pdtbf check-links ")
+    # A link check skips images and other sites' links by design, and says itself which links it could not judge.
+    if progress.skipped and not is_link_check:
         rows.append(("Skipped", _tally(progress.skipped)))
     if count := progress.skipped.get(Reason.OTHER_CARRY):
         rows.append(("Carry", f"{counted(count, 'link')} lost carried fields, as an earlier link had others"))
@@ -94,7 +96,7 @@ def summary_lines(progress: Progress, source: Source) -> list[str]:
         rows.append(("Missed", f"{loss}; to miss none, set dedup.exact: true and run with --fresh"))
     gaps = [("Gap", for_its_user(gap.message, source)) for gap in progress.gaps]
     # The records of a link check are its own business, and its failures are its result.
-    if is_not_kept(progress, source) or command("run", source).startswith("pdtbf check-links "):
+    if is_not_kept(progress, source) or is_link_check:
         return _aligned(rows + gaps)
     places: dict[str, dict[str, int]] = {}
     for task in config.tasks:

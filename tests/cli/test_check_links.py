@@ -63,6 +63,7 @@ def test_each_pages_each_dead_link_and_nothing_stale(project, serve):
         }
     )
     said, rows = check(project, site.url("/"), site.url("/no-start"), status=3)
+    assert "Skipped" not in said
     at = site.url
     expected = [
         (None, at("/no-start"), None, "http_404"),

@@ -7,7 +7,8 @@ import pytest
 
 from pdtbf.base.errors import ConfigError
 from pdtbf.base.request import PLAIN
-from pdtbf.parse import Document, RuleError
+from pdtbf.config import config_from_dict
+from pdtbf.parse import Document, RuleError, Rules
 from tests.parse.running import compile_task, field, records, run, urls
 from tests.sites import Answer
 
@@ -295,3 +296,13 @@ def test_through_a_crawl_try_and_export(project, pdtbf, serve):
     assert project.records()[0]["source_id"] == "theirs"
     pdtbf("export", "-o", "a.csv")
     assert '"[{""price"":2.0}]",A' in (project.folder / "a.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"), [('[{"a": 1}, {"a": 2}]', [{"a": 1}, {"a": 2}]), ('{"a": [1]}', [{"a": [1]}]), ("[]", [])]
+)
+def test_whole_objects_need_no_pattern(tmp_path, body, expected):
+    task = {"task_id": "t", "start_urls": ["http://shop.test/"], "parse": [{"type": "json", "content": "*"}]}
+    rules = Rules(config_from_dict({"tasks": [task]}, tmp_path, "test").config, tmp_path)
+    found = rules.extract("t", Document("http://shop.test/", body.encode(), "application/json"))
+    assert (found.records, found.unreadable) == (expected, None)
