@@ -10,6 +10,11 @@ _UNSAFE = re.compile(r"[^\w-]+")
 _EXTENSION = re.compile(r"(?:\.tar)?\.[A-Za-z0-9]{1,8}\Z")
 _DIGEST = re.compile(r"-([0-9a-f]{20})(?![0-9a-f])")
 _MAX_PART_BYTES = 100
+# Not `doc` or `xls`, under which names many sites export HTML.
+_NEVER_HTML = re.compile(
+    r"\.(?:jpe?g|png|gif|webp|avif|bmp|tiff?|pdf|epub|docx|xlsx|pptx|od[tsp]|csv|zip|t?gz|bz2|xz|7z|rar|tar|mp[34]|m4a"
+    r"|mov|webm|wav|ogg|flac)\Z"
+)
 
 
 def file_path(url: str) -> str:
@@ -21,6 +26,11 @@ def file_path(url: str) -> str:
     digest = hashlib.sha256(url.encode()).hexdigest()[:20]
     host = ".".join(filter(None, map(_plain, parts.netloc.split("."))))[-_MAX_PART_BYTES:].lstrip(".")
     return f"{host or 'host'}/{_plain(name.removesuffix(extension)) or 'file'}-{digest}{extension.lower()}"
+
+
+def cannot_be_a_page(url: str) -> bool:
+    """Whether its file's extension rules out HTML."""
+    return _NEVER_HTML.search(file_path(url)) is not None
 
 
 def digests_in(text: str) -> list[str]:

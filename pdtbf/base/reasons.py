@@ -54,6 +54,7 @@ class Reason(StrEnum):
     UNREADABLE = "unreadable_reply"
     OUT_OF_MEMORY = "out_of_memory"
     DISK_ERROR = "disk_error"
+    NOT_A_FILE = "not_a_file"
     CRASHED_WORKER = "crashed_worker"
     LOGIN_FAILED = "login_failed"
     CHALLENGE = "challenge"
@@ -185,6 +186,10 @@ ADVICE = {
     ),
     "out_of_memory": Advice(
         "Parsing it took far more memory than a page of its size needs", "Keep it out with `scope.deny`"
+    ),
+    "not_a_file": Advice(
+        "The site sent a web page in the place of a picture, a document or an archive",
+        "Select the link to the file itself, or set `fetch.referer` or `login` if the site wants them",
     ),
     "disk_error": Advice(
         "The file could not be written", "Check `files_dir`, and the temporary folder of any remote worker"

@@ -10,6 +10,7 @@ from collections.abc import Callable
 
 from msgspec.structs import replace
 
+from pdtbf.base.files import cannot_be_a_page
 from pdtbf.base.reasons import TRANSIENT, Reason
 from pdtbf.base.request import PLAIN, Options
 from pdtbf.base.secrets import without_credentials
@@ -19,6 +20,7 @@ from pdtbf.fetch.robots import robots_text
 from pdtbf.fetch.site import Site, merged
 from pdtbf.net.cookies import parse_set_cookie
 from pdtbf.net.exchange import BodyStream, Call, Reply, retry_after_s
+from pdtbf.parse.charsets import Kind, read_content_type, sniff
 from pdtbf.parse.page import Document, Page
 from pdtbf.parse.unreadable import says_nothing_is_there
 from pdtbf.protocol.work import Body, Item, Link, Outcome, PageReport, Pushback, unpack
@@ -157,6 +159,22 @@ class Visit:
             counts[GUEST_PAGES] += 1
         return None
 
+    def screen_file(self, read_start: Callable[[], bytes]) -> None:
+        """For a whole download. A page that came in its place would stay for good, as no file is fetched twice."""
+        site, reply = self.site, self.reply
+        if read_content_type(reply.headers.get("content-type", ""))[0] is not Kind.HTML:
+            return
+        # Scripts often send a real file under their default type.
+        if sniff(start := read_start()) is not Kind.HTML:
+            return
+        page = Reply(reply.status, reply.headers, body=start)
+        if site.challenges is not None and site.challenges.matches(self.url, page, None):
+            self._meet_challenge()
+        elif site.expiry is not None and site.expiry.matches(self.url, page, None, is_read_later=False):
+            self._lapse()
+        elif cannot_be_a_page(self.options.request_url or self.item.url):
+            self.refuse(Outcome.FAILED, Reason.NOT_A_FILE, "the reply is an HTML page")
+
     def _begin(self) -> None:
         site, item = self.site, self.item
         if item.body is not None:
@@ -199,8 +217,7 @@ class Visit:
         if reply.fault is not None:
             self._fail(reply)
         elif site.challenges is not None and site.challenges.matches(self.url, reply, target):
-            self.pushback = Pushback.CHALLENGE
-            self.refuse(Outcome.RETRY, Reason.CHALLENGE, "the site sent a challenge page instead")
+            self._meet_challenge()
         elif site.expiry is not None and site.expiry.matches(self.url, reply, target, site.decodes_late):
             self._lapse()
         elif 200 <= reply.status < 300:
@@ -249,6 +266,10 @@ class Visit:
             out_of_scope = site.scope and site.scope.refusal_on_its_host(target, self.item.depth, self.options)
             if reason := out_of_scope or site.refusal(target, 0):
                 self.refuse(Outcome.SKIPPED, reason, site.scope.detail_of(reason) if site.scope else "")
+
+    def _meet_challenge(self) -> None:
+        self.pushback = Pushback.CHALLENGE
+        self.refuse(Outcome.RETRY, Reason.CHALLENGE, "the site sent a challenge page instead")
 
     def _lapse(self, detail: str = _ASKS_FOR_LOGIN, reason: str = Reason.LOGIN_FAILED) -> PageReport:
         self.site.has_lapsed = True

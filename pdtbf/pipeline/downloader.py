@@ -322,7 +322,10 @@ class _FileRun(_Run):
         spool, item = self._spools[visit], visit.item
         if visit.needs_fetching:
             super()._on_step(visit)
-        elif visit.report is None and not item.is_probe:
+            return
+        if visit.report is None:
+            visit.screen_file(spool.read_start)
+        if visit.report is None and not item.is_probe:
             url = visit.options.request_url or item.url
             self._files.deliver(spool, item.id, url, partial(self._on_over, visit))
         else:

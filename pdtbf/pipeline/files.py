@@ -4,6 +4,7 @@ A file's item is reported done only once the file is in place. So a kill at any 
 """
 
 import contextlib
+import os
 import secrets
 import shutil
 import tempfile
@@ -45,7 +46,7 @@ class Spool:
         self.size = 0
         try:
             self.path = self._folder.partial_file(secrets.token_hex(8)) if self._folder else None
-            self.file = self.path.open("xb", buffering=0) if self.path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            self.file = self.path.open("x+b", buffering=0) if self.path else tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         except OSError as error:
             self.error = error
             raise
@@ -59,6 +60,13 @@ class Spool:
         except OSError as error:
             self.error = error
             raise
+
+    def read_start(self) -> bytes:
+        """If it cannot be read, delivering it will fail too."""
+        with contextlib.suppress(OSError):
+            if self.file is not None:
+                return os.pread(self.file.fileno(), _PART_BYTES, 0)
+        return b""
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):

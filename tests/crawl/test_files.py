@@ -176,3 +176,33 @@ def test_a_folder_that_cannot_be_made_is_refused_at_the_start(project):
     (project.folder / "files").write_text("")
     project.configure("http://127.0.0.1:9/", task=TASK)
     assert "Set files_dir" in project.run(status=1)
+
+
+@pytest.mark.slow
+def test_a_page_that_comes_in_the_place_of_a_file_is_not_saved(project, serve):
+    form = "<form method=post action=/login><input name=user><input type=password name=word></form>"
+    logins, challenges = [], [page("Are you a robot?")]
+
+    def log_in(hit):
+        if hit.method == "GET":
+            return form
+        logins.append(hit)
+        return redirect("/", Set_Cookie=f"session={len(logins)}")
+
+    pages = {
+        "/": showing("Home", "/soft.png", "/moved.pdf", "/mislabelled.png", "/terms", "/lapsed", "/guarded"),
+        "/login": log_in,
+        "/soft.png": page("No such picture"),
+        "/moved.pdf": redirect("/terms"),
+        "/mislabelled.png": b"\x89PNG\0",
+        "/terms": page("Terms"),
+        "/lapsed": lambda hit: form if len(logins) == 1 else picture("lapsed"),
+        "/guarded": lambda hit: challenges.pop() if challenges else picture("guarded"),
+    }
+    site = serve(pages)
+    login = {"url": site.url("/login"), "fields": {"user": "ann", "word": "a-long-password"}}
+    project.configure(site.url("/"), task=TASK, login=login, challenge={"text": "a robot", "pause_s": 0})
+    assert "2 not_a_file" in project.run()
+    expected = {"/mislabelled.png": b"\x89PNG\0", "/terms": page("Terms").encode()}
+    expected |= {f"/{name}": content(name) for name in ("lapsed", "guarded")}
+    assert saved(project.folder / "files") == {file_path(site.url(path)): data for path, data in expected.items()}
