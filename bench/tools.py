@@ -11,8 +11,9 @@ _CHECKOUT = Path(__file__).parents[1]
 TOOLS = (_CHECKOUT / ".tools").resolve()
 
 
-def python_with(name: str, requirement: str) -> Path:
-    """The interpreter of the virtual environment `.tools/<name>`, with `requirement` installed."""
+def python_with(name: str, *wanted: str) -> Path:
+    """The interpreter of the virtual environment `.tools/<name>`, with these requirements installed."""
+    requirement = " ".join(wanted)
     venv = TOOLS / name
     python = venv / "bin" / "python"
     stamp = venv / "installed.stamp"
@@ -21,7 +22,7 @@ def python_with(name: str, requirement: str) -> Path:
     print(f"Installing {requirement} in {venv}", file=sys.stderr)
     try:
         subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-        subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", requirement], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", "--disable-pip-version-check", *wanted], check=True)
     except subprocess.CalledProcessError as exc:
         raise BenchError(f"{requirement} could not be installed (see above); --only leaves a peer out") from exc
     stamp.write_text(requirement)

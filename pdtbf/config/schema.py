@@ -109,8 +109,15 @@ class FieldRule(Section, frozen=True, kw_only=True):
         return self.value is not None or self.header is not None or self.response is not None
 
 
+# The fields of the rules that need no selectors.
+AUTOMATIC_FIELDS = {
+    "article": ("title", "author", "published", "language", "text", "markdown"),
+    "product": ("name", "price", "currency", "availability", "sku", "gtin", "brand", "description", "images"),
+}
+
+
 class Rule(Section, frozen=True, kw_only=True):
-    type: Literal["xpath", "css", "regular", "json", "structured", "module"]
+    type: Literal["xpath", "css", "regular", "json", "structured", "module", "article", "product"]
     priority: int = 100
     pattern: str | None = None
     # With "*", each matched object is the record.
@@ -121,6 +128,15 @@ class Rule(Section, frozen=True, kw_only=True):
     @property
     def fields(self) -> dict[str, str | int | FieldRule]:
         return self.content if isinstance(self.content, dict) else {}
+
+    @property
+    def is_automatic(self) -> bool:
+        return self.type in AUTOMATIC_FIELDS
+
+    @property
+    def field_names(self) -> list[str]:
+        """Those that its records are known to have."""
+        return list(dict.fromkeys((*AUTOMATIC_FIELDS.get(self.type, ()), *self.fields)))
 
 
 class RequestShape(Section, frozen=True, kw_only=True):

@@ -43,8 +43,8 @@ def _is_plain(task: Task, source: Source) -> bool:
         return False
     if config.politeness.nofollow or config.scope.canonical or config.fetch.referer:
         return False
-    # A plain client sends no page to archive, and does not know structured rules.
-    if config.fetch.warc or any(rule.type == "structured" for rule in task.parse):
+    # A plain client sends no page to archive, and does not know structured or automatic rules.
+    if config.fetch.warc or any(rule.type == "structured" or rule.is_automatic for rule in task.parse):
         return False
     if source.url_secrets or config.login or config.auth != Auth() or any(map(is_credential, config.fetch.headers)):
         return False

@@ -143,7 +143,9 @@ def _of_empty_results(db: CrawlDb, progress: Progress) -> Iterator[Gap]:
         if task.storage.target == "none" or not rules:
             continue
         # A module may be there only to make requests, and `max_pages` may have come before the task's turn.
-        emits = any(rule.content for rule in rules) or (task.parse[-1].store and task.parse[-1].type != "module")
+        emits = any(rule.content or rule.is_automatic for rule in rules) or (
+            task.parse[-1].store and task.parse[-1].type != "module"
+        )
         is_excused = any(counts.values()) and (progress.pages.queued or not emits)
         if not counts[name] and not is_excused and (emits or any(rule.type == "module" for rule in rules)):
             message = f"Task {name} gave no records. Check that links lead to its pages, and try its rules on one."

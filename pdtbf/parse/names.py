@@ -36,8 +36,9 @@ def check_field_names(config: Config) -> None:
 
 
 def _own_fields(task: Task) -> set[str]:
-    fields = {name for rule in task.parse for name in rule.fields}
-    if task.parse and sorted(task.parse, key=lambda rule: rule.priority)[-1].content is None:
+    fields = {name for rule in task.parse for name in rule.field_names}
+    last = sorted(task.parse, key=lambda rule: rule.priority)[-1:]
+    if last and last[0].content is None and not last[0].is_automatic:
         fields.add("value")
     return fields
 

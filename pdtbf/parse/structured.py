@@ -310,7 +310,7 @@ def located(value: Any, page: Page) -> Any:
 
 # A task's rules run one after another on a page, and share its items.
 @lru_cache(maxsize=1)
-def _page_items(page: Page) -> list[StructuredItem]:
+def page_items(page: Page) -> list[StructuredItem]:
     return (
         extract_items(page.root, page.base, page.reading)
         if page.kind in (Kind.HTML, Kind.XML)
@@ -320,7 +320,7 @@ def _page_items(page: Page) -> list[StructuredItem]:
 
 def _items_in(value: Any) -> list[StructuredItem]:
     if isinstance(value, Page):
-        return _page_items(value)
+        return page_items(value)
     if isinstance(value, _Part):
         return extract_items(markup_of(value.markup), value.page.base, value.page.reading)
     if isinstance(value, Element | str):

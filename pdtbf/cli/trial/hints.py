@@ -4,7 +4,7 @@ import difflib
 import re
 from typing import Any
 
-from pdtbf.config.schema import Rule
+from pdtbf.config.schema import AUTOMATIC_FIELDS, Rule
 from pdtbf.parse.charsets import Kind
 from pdtbf.parse.element import Element
 from pdtbf.parse.page import Page, json_of
@@ -30,6 +30,8 @@ def hints_for(kind: str, selector: str, inputs: list[Any], page: Page) -> list[s
         return _for_items(inputs)
     if kind == "regular":
         return ["A regular expression sees the source, with its tags and line breaks; (?s) lets . cross lines."]
+    if kind in AUTOMATIC_FIELDS and page.root is not None:
+        return [hint for hint in _about_scripts(page.root) if hint == NEEDS_BROWSER]
     if kind not in ("css", "xpath"):
         return []
     if page.root is None:

@@ -10,9 +10,10 @@ from pdtbf.base.request import PLAIN, Options, depth_below, is_file
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.base.wording import counted
 from pdtbf.cli.trial.hints import NEEDS_BROWSER, hints_for
-from pdtbf.config.schema import Config, FieldRule, Task
+from pdtbf.config.schema import AUTOMATIC_FIELDS, Config, FieldRule, Task
 from pdtbf.config.scope import CrawlScope
 from pdtbf.fetch.site import Sites
+from pdtbf.parse.automatic import Findings
 from pdtbf.parse.chains import CompiledRule, compile_chains
 from pdtbf.parse.element import Element
 from pdtbf.parse.every_link import every_link
@@ -43,6 +44,8 @@ def _lines(config: Config, task: Task, folder: Path, document: Document) -> Iter
             outputs = rule.run(inputs, page, collector)
             if not inputs:
                 yield f"{label}: no input"
+            elif rule.reader:
+                yield from _automatic_lines(f"Rule {number}, {spec.type}", rule, rule.reader(page), page)
             elif rule.module:
                 yield f"{label}: {counted(len(outputs), 'record')}"
             else:
@@ -69,6 +72,22 @@ def _lines(config: Config, task: Task, folder: Path, document: Document) -> Iter
                 yield from _hint_lines(hints_for(kind, selector, [page], page), 2)
 
 
+def _automatic_lines(label: str, rule: CompiledRule, found: Findings, page: Page) -> Iterator[str]:
+    kind = rule.spec.type
+    if found is None:
+        yield f"{label}: the page is no {kind}"
+        yield from _hint_lines(hints_for(kind, "", [page], page), 2)
+        return
+    yield f"{label}: 1 record"
+    names = [name for name in AUTOMATIC_FIELDS[kind] if name not in rule.spec.fields]
+    width = max(map(len, names), default=0)
+    for name in names:
+        told = f"{excerpt(found[name].value)}  from {found[name].source}" if name in found else "not found"
+        yield f"  {name:<{width}}  {told}"
+    if rule.fields:
+        yield from _field_lines(rule, [page.root], page)
+
+
 def _field_lines(rule: CompiledRule, matches: list[Any], page: Page) -> Iterator[str]:
     width = max(len(name) for name, _, _ in rule.fields)
     for name, pick, field in rule.fields:
@@ -84,7 +103,7 @@ def _field_lines(rule: CompiledRule, matches: list[Any], page: Page) -> Iterator
         if raw := next((raws for raws in picked if raws), None):
             yield from _hint_lines([f"It selects {_shown(raw[0])}, which gives no value."], 4)
         elif select is not None:
-            kind = "json" if rule.spec.type == "structured" else rule.spec.type
+            kind = "json" if rule.spec.type == "structured" else rule.selecting.type
             yield from _hint_lines(hints_for(kind, str(select), matches, page), 4)
 
 

@@ -1,0 +1,1 @@
+"""The rules that need no selectors, scored on saved pages beside trafilatura and extruct."""
