@@ -12,7 +12,7 @@ def _powers(words_by_power: dict[int, str]) -> dict[str, int]:
 
 
 # Without the codes that are also common words, such as ALL and TOP.
-_CODES = (
+CODES = (
     "AED AFN AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTC BTN BWP BYN BZD CAD CDF CHF "
     "CLP CNY COP CRC CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR FJD GBP GEL GHS GIP GMD GNF GTQ GYD HKD HNL HRK HTG HUF "
     "IDR ILS INR IQD IRR ISK JMD JOD JPY KES KGS KHR KMF KRW KWD KYD KZT LAK LBP LKR LRD LYD MAD MDL MGA MKD MMK MNT "
@@ -30,7 +30,7 @@ _SPACED_LETTER = "[A-Za-zÀ-ɏЀ-ӿ؀-ٟ]"
 CURRENCY = (
     rf"(?:(?:(?<![A-Za-z])[A-Z]{{1,3}})?[{_SIGNS}](?: ?(?:US|SU|CA|AU|NZ|HK|GB|RU)\b(?![$\d]))?"
     rf"|[円元圓원]|บาท|(?<!{_SPACED_LETTER})"
-    rf"(?:(?:{'|'.join(_CODES.split())}|(?i:{'|'.join(_NAMES.split())})|[در]\.[إسكبعقتلمأا]|ج\.م)(?!{_SPACED_LETTER})\.?"
+    rf"(?:(?:{'|'.join(CODES.split())}|(?i:{'|'.join(_NAMES.split())})|[در]\.[إسكبعقتلمأا]|ج\.م)(?!{_SPACED_LETTER})\.?"
     r"|S/\.?|R(?= ?\d+[ ,.]\d|\d\d)))"
 )
 # The dinars and rials that have 1,000 parts. Tunisia and Libya write a decimal comma.

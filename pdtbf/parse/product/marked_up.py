@@ -1,0 +1,135 @@
+"""The page's own product among its structured data, which often describes others too."""
+
+import html
+import re
+from collections.abc import Iterator
+from datetime import date
+from decimal import Decimal
+from typing import Any
+
+from pdtbf.base.urls import normalize
+from pdtbf.parse.offers import PRODUCT_TYPES, Offer, OfferReader, comparable, term_of
+from pdtbf.parse.page import Page
+from pdtbf.parse.product.view import fit_in_title, words_of
+from pdtbf.parse.structured import StructuredItem, page_items
+
+# These are products only when they are offered.
+_GOODS = frozenset({"book", "car", "vehicle", "motorcycle", "videogame", "softwareapplication", "musicalbum", "drug"})
+# The properties through which a page's own product is reached. Lists, reviews and related products use others.
+_WAYS_IN = ("mainEntity", "about", "object", "itemOffered", "mainContentOfPage")
+_SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": "Open Graph"}
+_SAME = 0.6
+_SEPARATOR = re.compile(r" [|–—―·•»:-]+ ")
+
+
+def source_of(item: StructuredItem) -> str:
+    return _SOURCES.get(item.get("@source", ""), "structured data")
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """A property may be repeated, or be an object with a name, and its text may be escaped once too often."""
+    for each in value if isinstance(value, list) else [value]:
+        if isinstance(each, dict):
+            each = each.get("name") or each.get("value") or each.get("contentUrl") or each.get("url")
+        if isinstance(each, str | int) and not isinstance(each, bool) and (text := html.unescape(str(each)).strip()):
+            yield text
+
+
+class MarkedUp:
+    def __init__(self, page: Page, headings: list[str], page_title: str) -> None:
+        self._page = page
+        items = page_items(page)
+        self.open_graph = next((item for item in items if item.get("@source") == "opengraph"), {})
+        self.types = {term_of(name) for item in items for name in strings_in(item.get("@type"))}
+        self.titles = [*strings_in(self.open_graph.get("title")), page_title, _SEPARATOR.split(page_title)[0]]
+        self._headings = [words_of(each) for each in (*headings, *self.titles)]
+        self._reader = OfferReader(items, self.amount, date.today())
+        found = [each for item in items for each in self._products_in(item)]
+        self.lists_others = len({next(strings_in(each.get("name")), "") for each in found}) > 1
+        # Every description of the page's product: one in each syntax, or one for each variant.
+        self.products = self._own(found)
+        self.variants = [
+            variant | {"@source": product["@source"]}
+            for product in self.products
+            for variant in self._reader.nodes(product.get("hasVariant"))
+        ]
+        self._loose = [item for item in items if term_of(item.get("@type")) in ("offer", "aggregateoffer")]
+
+    @property
+    def says_product(self) -> bool:
+        return any(
+            "product" in each.lower() and "group" not in each for each in strings_in(self.open_graph.get("type"))
+        )
+
+    def amount(self, value: Any) -> Decimal | None:
+        """Shops write 0 for a price that they do not tell."""
+        for each in value[:1] if isinstance(value, list) else [value]:
+            if each is not None and not isinstance(each, bool):
+                number = self._page.reading.number(each, "price", None, self._page.language, True)
+                return Decimal(str(number)) if number and number > 0 else None
+        return None
+
+    def name_of(self, product: StructuredItem) -> str:
+        """Sloppy microdata gives a product the names of its brand and its neighbours too."""
+        return max(strings_in(product.get("name")), key=self.fit, default="")
+
+    def offers(self) -> Iterator[tuple[str, list[Offer]]]:
+        """Each syntax's comparable offers."""
+        for source in ("json-ld", "microdata"):
+            owners = [each for each in (*self.products, *self.variants) if each["@source"] == source]
+            # A price may stand on the product itself, or an offer beside it.
+            strays = [*owners, *(each for each in self._loose if each["@source"] == source and len(self._loose) == 1)]
+            offers = [offer for owner in owners for offer in self._reader.offers_of(owner)]
+            offers = offers or self._reader.offers_of(
+                {"offers": [each for each in strays if "price" in each or "lowPrice" in each or "availability" in each]}
+            )
+            if offers:
+                yield _SOURCES[source], comparable(offers)
+
+        def first(*names: str) -> Any:
+            return next(
+                filter(None, (self.open_graph.get(lead + name) for name in names for lead in ("product:", ""))), None
+            )
+
+        offer = {
+            "price": first("sale_price:amount", "price:amount"),
+            "priceCurrency": first("price:currency", "sale_price:currency"),
+            "availability": first("availability"),
+        }
+        if any(offer.values()):
+            yield _SOURCES["opengraph"], self._reader.offers_of({"offers": offer})
+
+    def _products_in(self, item: StructuredItem) -> Iterator[StructuredItem]:
+        inner = [(item, each) for way in _WAYS_IN for each in self._reader.nodes(item.get(way))]
+        for outer, each in [({}, item), *inner]:
+            types = {term_of(name) for name in strings_in(each.get("@type"))}
+            if "itemOffered" in outer:
+                each = {"offers": outer} | each
+            if types & PRODUCT_TYPES or (types & _GOODS and "offers" in each):
+                yield each | {"@source": item["@source"]}
+
+    def fit(self, name: str) -> float:
+        own = words_of(name)
+        return max(fit_in_title(own, each) for each in self._headings)
+
+    def _own(self, found: list[StructuredItem]) -> list[StructuredItem]:
+        def fit(product: StructuredItem) -> float:
+            url = next(strings_in(product.get("url")), "")
+            is_here = bool(url) and normalize(url, self._page.base) == self._page.url
+            return self.fit(self.name_of(product)) + 0.5 * is_here
+
+        fits = [fit(product) for product in found]
+        best = max(fits, default=0)
+        if best < (_SAME if self.lists_others else 0.25):
+            is_nameless = not any(map(self.name_of, found)) and len(found) == 1
+            return found if is_nameless or (self.says_product and not self.lists_others) else []
+        leader = found[fits.index(best)]
+        name = words_of(self.name_of(leader))
+        # In the leader's syntax, a like name is a like product. In the other, it is the same one, named otherwise.
+        own = [each for each in found if each["@source"] == leader["@source"] and words_of(self.name_of(each)) == name]
+        others = [
+            (score, each) for score, each in zip(fits, found, strict=True) if each["@source"] != leader["@source"]
+        ]
+        if others and ((other := max(others, key=lambda pair: pair[0]))[0] >= _SAME or len(others) == 1):
+            own.append(other[1])
+        return sorted(own, key=lambda each: each["@source"] != "json-ld")

@@ -1,0 +1,67 @@
+"""What the visible page says of a product's stock, and the values that it gives under a label."""
+
+import re
+from collections.abc import Iterator
+
+from pdtbf.parse.automatic import Finding
+from pdtbf.parse.product import vocabulary as words
+from pdtbf.parse.product.view import Node, View
+
+IN_STOCK, OUT_OF_STOCK = "in_stock", "out_of_stock"
+# In pieces of text after the title.
+_REACH_OF_STOCK = 80
+_CODE = r"(?=[\w./-]*\d)[a-z\d][\w./-]{1,38}[a-z\d]"
+
+
+def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """What finds the label, and what must follow it."""
+    return re.compile(rf"\W{{0,2}}{label}"), re.compile(rf"[\s.:#：-]*({value})(?![\w/-]|[.,]\d)", re.I)
+
+
+_LABELS = {
+    "sku": _labelled(words.SKU_LABEL, _CODE),
+    "model": _labelled(words.MODEL_LABEL, rf"{_CODE}\Z"),
+    "gtin": _labelled(words.GTIN_LABEL, r"\d[\d-]{6,15}\d"),
+    "brand": _labelled(words.BRAND_LABEL + r"\s*(?:[:：]|\Z)", r"\w[^:|]{0,39}\Z"),
+}
+
+
+def labelled_values(view: View, kind: str) -> Iterator[Finding]:
+    """Each that stands after its label, in the same piece of text or in the next."""
+    label, value = _LABELS[kind]
+    for index, text in enumerate(view.lowered):
+        if len(text) > 70 or not (found := label.match(text)):
+            continue
+        rest = view.texts[index][found.end() :]
+        if not rest.strip(" .:#：-"):
+            rest = next((each for each in view.texts[index + 1 : index + 3] if each.strip(" .:#：-")), "")
+        node = view.nodes[index]
+        if (match := value.match(rest)) and view.is_own(node) and not view.part(node).is_link:
+            if kind != "brand" or ":" in text or node.tag in ("th", "td", "dt"):
+                yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
+
+
+def shown_stock(view: View) -> Finding | None:
+    """Templates keep the words for both states in the page, so a button that works outweighs a word."""
+    said = {
+        index: state
+        for state, pattern in ((IN_STOCK, words.IN_STOCK), (OUT_OF_STOCK, words.SOLD_OUT))
+        for index in view.matching(pattern, 80, _REACH_OF_STOCK)
+        if index >= view.start - 5
+        and view.is_own(view.nodes[index])
+        and not words.NOT_OF_STOCK.search(view.lowered[index])
+    }
+    first = min(said, default=None)
+    if first is None or said[first] == OUT_OF_STOCK:
+        if any(map(_works, view.buy_buttons)):
+            return Finding(IN_STOCK, "the buy button")
+        if IN_STOCK in said.values():
+            first = min(index for index, state in said.items() if state == IN_STOCK)
+    return None if first is None else Finding(said[first], f"the words {view.texts[first]!r}")
+
+
+def _works(button: Node) -> bool:
+    is_off = button.attr("disabled") is not None or button.attr("aria-disabled") == "true"
+    return not (
+        is_off or "disabled" in (button.attr("class") or "") or words.SOLD_OUT.search(button.text.strip().lower())
+    )

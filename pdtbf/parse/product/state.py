@@ -1,0 +1,134 @@
+"""The product in a page's scripts: a shop platform's state, or what the page tells its analytics.
+
+An object counts only if it bears the product's name, so no platform has to be known.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from pdtbf.parse.json_values import read_literal
+from pdtbf.parse.product.view import Node, likeness, words_of
+
+_MAX_OBJECTS = 8
+_MAX_OBJECT_CHARS = 60_000
+_SAME = 0.75
+_NAMED = re.compile(r"""(?:ame|itle)["']?\s?:\s?\[?("(?:[^"\\]|\\.){3,300}+"|'(?:[^'\\]|\\.){3,300}+')""")
+_BRACE = re.compile(r"[{}]")
+_JSON = json.JSONDecoder(strict=False)
+_HOLDERS = "script:not([src], [type*=ld]), [data-product^='{'], [data-product-json], [data-json^='{']"
+_ATTRIBUTES = ("data-product", "data-product-json", "data-json")
+# In lower case and without punctuation or a leading `product` or `item`. The first of each list is the best.
+PRICE_KEYS = (
+    "finalprice",
+    "saleprice",
+    "salesprice",
+    "sellingprice",
+    "currentprice",
+    "specialprice",
+    "priceamount",
+    "price",
+    "prices",
+)
+SKU_KEYS = ("sku", "skucode", "articlenumber", "reference", "number", "partnumber", "code")
+STOCK_KEYS = ("available", "instock", "isinstock", "isavailable", "availableforsale", "availability", "stockstatus")
+_INNER_KEYS = (*PRICE_KEYS, "current", "final", "sale", "value", "amount", "raw", "gross")
+
+
+class State:
+    def __init__(self, root: Node, names: list[str]) -> None:
+        wanted = [each for each in map(words_of, names) if each]
+        self._objects = [
+            _plain(each) for text in _sources(root) for each in islice(_named_objects(text, wanted), _MAX_OBJECTS)
+        ]
+
+    def values(self, keys: tuple[str, ...]) -> Iterator[Any]:
+        """From each object, or else from its variants if they agree."""
+        for each in self._objects:
+            value = _value(each, keys)
+            if (
+                value is None
+                and len(
+                    values := {str(found): found for v in _variants(each) if (found := _value(v, keys)) is not None}
+                )
+                == 1
+            ):
+                [value] = values.values()
+            if value is not None:
+                yield value
+
+    def prices(self) -> Iterator[tuple[Any, bool]]:
+        """Each with whether it is known to be in cents, as in Shopify's products."""
+        for each in self._objects:
+            variants = _variants(each)
+            for_sale = [variant for variant in variants if variant.get("available") is not False] or variants
+            for owner in [*for_sale[:1], each]:
+                if (price := _value(owner, PRICE_KEYS)) is not None:
+                    yield price, isinstance(price, int) and ("handle" in each or "publictitle" in each)
+
+
+def _sources(root: Node) -> Iterator[str]:
+    for node in root.select(_HOLDERS):
+        text = node.text if node.tag == "script" else next(filter(None, map(node.attr, _ATTRIBUTES)), "")
+        if "rice" in text:
+            yield text
+
+
+def _named_objects(text: str, wanted: list[frozenset[str]]) -> Iterator[dict[str, Any]]:
+    # A word that any escaping leaves alone spares the decoding of most names.
+    plain = [word for each in wanted for word in each if word.isascii()]
+    clue = re.compile("|".join(plain), re.I) if plain else None
+    for match in _NAMED.finditer(text):
+        if clue is None or clue.search(match[1]):
+            name = read_literal(f"[{match[1]}]") if "\\" in match[1] else [match[1]]
+            own = words_of(str(name[0])) if name else frozenset()
+            if any(likeness(own, each) >= _SAME for each in wanted) and (found := _object_around(text, match.start())):
+                yield found
+
+
+def _object_around(text: str, position: int) -> dict[str, Any] | None:
+    """Braces inside strings are taken to be balanced. If they are not, the result does not parse."""
+    before = text[max(0, position - _MAX_OBJECT_CHARS) : position][::-1]
+    if (back := _unbalanced(before, "{")) is None:
+        return None
+    source = text[position - back - 1 : position + _MAX_OBJECT_CHARS]
+    try:
+        found = _JSON.raw_decode(source)[0]
+    except (ValueError, RecursionError):
+        end = _unbalanced(source[1:], "}")
+        found = None if end is None else read_literal(source[: end + 2])
+    return found if isinstance(found, dict) else None
+
+
+def _unbalanced(text: str, brace: str) -> int | None:
+    depth = 0
+    for match in _BRACE.finditer(text):
+        depth += -1 if match[0] == brace else 1
+        if depth < 0:
+            return match.start()
+    return None
+
+
+def _plain(data: dict[str, Any]) -> dict[str, Any]:
+    return {
+        re.sub(r"\A(?:product|item)(?=.)", "", re.sub(r"[\W_]", "", key.lower())): value for key, value in data.items()
+    }
+
+
+def _variants(data: dict[str, Any]) -> list[dict[str, Any]]:
+    variants = data.get("variants")
+    return [_plain(each) for each in variants[:100] if isinstance(each, dict)] if isinstance(variants, list) else []
+
+
+def _value(data: dict[str, Any], keys: tuple[str, ...], depth: int = 0) -> Any:
+    for key in keys:
+        value = data.get(key)
+        if isinstance(value, list) and len(value) == 1:
+            [value] = value
+        if isinstance(value, dict):
+            value = _value(_plain(value), (*_INNER_KEYS, "name"), depth + 1) if depth < 3 else None
+        if isinstance(value, bool) or (value and isinstance(value, str | int | float)):
+            return value
+    return None

@@ -1,0 +1,229 @@
+"""What a reader sees around a product's title: the pieces of text in their order, and the parts that they stand in."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import islice
+
+import turbohtml
+
+from pdtbf.parse.html_tree import HtmlElement
+from pdtbf.parse.product import vocabulary as words
+from pdtbf.parse.text import line_of
+
+Node = turbohtml.Element
+
+# How many pieces of text are read on each side of the title.
+_BEFORE, _AFTER = 30, 400
+# Enough to see whether the page bears out its structured data.
+_GLANCE = 80
+_MAX_NODES = 20_000
+_MAX_TITLES = 300
+_MAX_PIECE_CHARS = 300
+_UNSEEN = frozenset({"script", "style", "noscript", "option", "title", "textarea", "iframe", "desc"})
+_LESSER_TITLES = "[itemprop=name], h2, h3, [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
+_CARD_TAGS = frozenset({"li", "div", "article", "a", "td", "tr", "table", "section", "figure", "form"})
+_DIGIT = re.compile(r"\d")
+_CONTROLS = "button, input:is([type=submit], [type=button], [type=image]), a:is([class*=cart i], [class*=buy i])"
+# Chinese, Japanese and Thai have no spaces, so each character counts as a word.
+_WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
+_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_NO_PAGE = re.compile(r"\A\s*(?:#|javascript:|tel:|mailto:|\Z)|\.(?:jpe?g|png|webp|gif)\b", re.I)
+
+
+def words_of(text: str) -> frozenset[str]:
+    return frozenset(_WORD.findall(text[:_MAX_PIECE_CHARS].lower()))
+
+
+def likeness(one: frozenset[str], other: frozenset[str]) -> float:
+    """From 0 to 1, by the words that they share."""
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
+
+
+def fit_in_title(name: frozenset[str], title: frozenset[str]) -> float:
+    """A page's title may add the shop's name and a slogan to the product's."""
+    return max(likeness(name, title), 0.8 * len(name & title) / len(name) if len(name) > 2 else 0)
+
+
+def find_title(root: HtmlElement, names: Iterable[str]) -> tuple[Node, float] | None:
+    """The heading that is most like one of the names which the page gives itself, and how like it is."""
+    wanted = [each for each in map(words_of, names) if each]
+
+    def fit(node: Node, text: str) -> float:
+        if not (own := words_of(text)) or len(text) > _MAX_PIECE_CHARS:
+            return -1
+        # A menu, a trail or a hidden copy may repeat the name. Small differences go to the first.
+        best = round(max((fit_in_title(own, each) for each in wanted), default=0), 1)
+        return best - 0.3 * bool(best and node.closest("nav, a[href], [class*=crumb i], [hidden]"))
+
+    def best_of(nodes: Iterable[tuple[Node, str]]) -> tuple[Node, float] | None:
+        return max(((node, fit(node, text)) for node, text in nodes), key=lambda pair: pair[1], default=None)
+
+    heading = best_of((node, line_of(HtmlElement(node, root.tree))) for node in root.node.select("h1")[:_MAX_TITLES])
+    if heading and heading[1] >= 0.4:
+        return heading
+    others = ((node, " ".join(node.text[:2000].split())) for node in root.node.select(_LESSER_TITLES)[:_MAX_TITLES])
+    if (other := best_of(others)) and other[1] >= 0.5 and not any(map(_is_card, _around(other[0], 4))):
+        return other
+    return heading if heading and heading[1] > -1 else None
+
+
+@dataclass(slots=True)
+class Part:
+    """An element, with what it takes from those around it up to the first that also holds the title."""
+
+    names: str = ""
+    # How many levels lie between the title and that first one.
+    remoteness: int = 0
+    is_hidden: bool = False
+    is_struck: bool = False
+    is_link: bool = False
+    is_elsewhere: bool = False
+    is_in_card: bool = False
+    holds_title: bool = False
+
+
+class View:
+    def __init__(self, title: Node, *, is_a_glance: bool) -> None:
+        self.title = title
+        before = list(islice(_pieces(title.preceding), _BEFORE))[::-1]
+        pieces = [*before, *_pieces(title.descendants), *islice(_pieces(title.following), _GLANCE if is_a_glance else _AFTER)]
+        self.start = len(before)
+        self.texts = [text for text, _ in pieces]
+        self.nodes = [node for _, node in pieces]
+        self.lowered = [text.lower() for text in self.texts]
+        self._says_buy: dict[int, bool] = {}
+        self._parts = {
+            node: Part(remoteness=level, holds_title=True)
+            for level, node in enumerate([title, *title.ancestors])
+            if isinstance(node, Node)
+        }
+
+    def part(self, node: Node) -> Part:
+        unknown = []
+        while node not in self._parts:
+            unknown.append(node)
+            assert isinstance(node.parent, Node), "the root holds the title"
+            node = node.parent
+        part = self._parts[node]
+        for node in reversed(unknown):
+            part = self._parts[node] = _inside(part, node)
+        return part
+
+    def is_own(self, node: Node) -> bool:
+        """Whether it is shown, and is about this page's product."""
+        part = self.part(node)
+        return not (part.is_hidden or part.is_elsewhere or part.is_in_card)
+
+    def names_around(self, node: Node, levels: int) -> list[str]:
+        """Of the element and those around it, nearest first."""
+        return [self.part(each).names for each in _around(node, levels)]
+
+    def shared_by(self, one: int, other: int, levels: int) -> Node | None:
+        """The smallest element that holds both pieces, if it is within so many levels of each."""
+        theirs = _around(self.nodes[other], levels)
+        return next((node for node in _around(self.nodes[one], levels) if node in theirs), None)
+
+    @cached_property
+    def buy_buttons(self) -> list[Node]:
+        """The product's own, in the page's order."""
+        worded = [self.nodes[index] for index in self.places_of_buying]
+        scope = next((node for node in islice(self.title.ancestors, 7, None) if isinstance(node, Node)), None)
+        scope = scope or self.title.closest("html") or self.title
+        named = [node for node in scope.select(_CONTROLS)[:200] if _is_for_buying(node) and self.is_own(node)]
+        return list(dict.fromkeys(node.closest("button, a") or node for node in worded + named))
+
+    @cached_property
+    def places_of_buying(self) -> list[int]:
+        """The pieces that say "Add to cart"."""
+        return list(filter(self.says_buy, range(len(self.texts))))
+
+    def says_buy(self, index: int) -> bool:
+        if (says := self._says_buy.get(index)) is None:
+            text = self.lowered[index]
+            says = 1 < len(text) <= 40 and words.BUY.search(text) is not None and self.is_own(self.nodes[index])
+            self._says_buy[index] = says
+        return says
+
+    def is_named_a_price(self, index: int) -> bool:
+        names = (f"{node.attr('class')} {node.attr('id')}" for node in _around(self.nodes[index], 2))
+        return words.PRICE_NAME.search(" ".join(names).lower()) is not None
+
+    def matching(self, pattern: re.Pattern[str], max_chars: int, reach: int = _AFTER) -> Iterator[int]:
+        pieces = islice(enumerate(self.lowered), self.start + reach)
+        return (index for index, text in pieces if 1 < len(text) <= max_chars and pattern.search(text))
+
+
+def _pieces(nodes: Iterable[object]) -> Iterator[tuple[str, Node]]:
+    for node in islice(nodes, _MAX_NODES):
+        if type(node) is turbohtml.Text and (parts := node.data.split()):
+            parent = node.parent
+            if isinstance(parent, Node) and parent.tag not in _UNSEEN:
+                yield " ".join(parts)[:_MAX_PIECE_CHARS], parent
+
+
+def _inside(outer: Part, node: Node) -> Part:
+    tag, classes, style = node.tag, node.attr("class") or "", node.attr("style") or ""
+    written = f"{classes} {node.attr('id') or ''} {node.attr('data-testid') or node.attr('data-test') or ''}"
+    names = " ".join(_NAME_PART.findall(written[:_MAX_PIECE_CHARS])).lower()
+    is_link = tag == "a" and _is_page_link(node)
+    # A class such as `hidden md:block` hides an element only on some screens.
+    is_hidden = words.HIDDEN_NAME.search(classes) and not re.search(
+        r"\b(?:sm|md|lg|xl)[:-](?:block|flex|inline)", classes
+    )
+    return Part(
+        names=names,
+        remoteness=outer.remoteness,
+        is_hidden=bool(outer.is_hidden or is_hidden or node.attr("hidden") is not None or _NOT_DISPLAYED.search(style)),
+        is_struck=outer.is_struck or tag in ("del", "s", "strike") or "line-through" in style,
+        is_link=outer.is_link or is_link,
+        is_elsewhere=outer.is_elsewhere or tag in ("nav", "footer") or bool(words.ELSEWHERE_NAME.search(names)),
+        is_in_card=outer.is_in_card or (not outer.is_elsewhere and _is_card(node)),
+    )
+
+
+def _around(node: Node, levels: int) -> list[Node]:
+    """The element and those around it, nearest first."""
+    return [node, *(each for each in islice(node.ancestors, levels - 1) if isinstance(each, Node))]
+
+
+def _is_card(node: Node) -> bool:
+    """One of a row of like elements that each lead to a page: a listing's entry for a product."""
+    if (node.tag not in _CARD_TAGS and "-" not in node.tag) or not (own := _teasing(node)):
+        return False
+    classes = set((node.attr("class") or "").split())
+    likes = 0
+    for siblings in (node.next_siblings, node.previous_siblings):
+        for other in islice((each for each in siblings if isinstance(each, Node)), 4):
+            theirs = (other.attr("class") or "").split()
+            if other.tag == node.tag and (not classes.isdisjoint(theirs) or not (classes or theirs)):
+                likes += min(own, _teasing(other))
+                if likes >= 2:
+                    return True
+    return False
+
+
+def _teasing(node: Node) -> int:
+    """2 for a picture that leads to a page, and 1 for any link to a page beside a price."""
+    first = node if node.tag == "a" else node.select_one("a[href]")
+    if first is None or len(text := node.text) > 20_000 or len(text := "".join(text.split())) > 600:
+        return 0
+    links = [each for each in ([node] if node.tag == "a" else node.select("a[href]")[:8]) if _is_page_link(each)]
+    if not links or not _DIGIT.search(text):
+        return 0
+    return (
+        2 if any(each.select_one("img, picture") for each in links) else int(bool(node.select_one("[class*=price i]")))
+    )
+
+
+def _is_page_link(link: Node) -> bool:
+    return _NO_PAGE.search(link.attr("href") or "") is None
+
+
+def _is_for_buying(control: Node) -> bool:
+    label = control.attr("value") or control.attr("aria-label") or control.attr("alt") or control.attr("title") or ""
+    names = " ".join(control.attr(name) or "" for name in ("class", "id", "name", "src", "data-action"))
+    label = " ".join((label if control.tag == "input" else control.text.strip() or label)[:200].split())
+    return bool(words.BUY.search(label.lower()) or words.BUY_NAME.search(names.lower()))
