@@ -1,6 +1,7 @@
 """`as: markdown`: what a reader sees of an element, with links that work away from the page."""
 
 import re
+from itertools import chain, islice
 
 import turbohtml
 from turbohtml import Markdown
@@ -13,13 +14,22 @@ from pdtbf.parse.images import real_image
 _STYLE = Markdown(inline=Markdown.Inline(sup="^"), tables=Markdown.Tables(cell_blocks="text"))
 _KEPT_IN_TABLES = re.compile("table|caption|t(?:head|body|foot|[rhd])|[abip]|img|strong|em|code|pre|su[bp]|br|[uo]l|li")
 _KEPT_ATTRIBUTES = frozenset({"colspan", "rowspan", "href", "src", "alt"})
+_LANGUAGE = re.compile(
+    r"(?:\b(?:highlight-(?:source-|lang-)?|lang(?:uage)?-)|\bbrush: ?|\bsourceCode )([\w+#]{1,30})(?![\w-])"
+)
+_NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
+_ROW_GROUPS = ("thead", "tbody", "tfoot")
 _LEADS_NOWHERE = re.compile(r"\Z|javascript:|vbscript:|data:", re.I)
 _IGNORED_IN_URLS = re.compile(r"[\0- ]")
 
 
 def markdown_of(html: str, base: str) -> str:
     # A tree of its own, since other fields must not see it changed.
-    copy = parse_fragment(html)
+    return markdown_of_copy(parse_fragment(html), base)
+
+
+def markdown_of_copy(copy: HtmlElement, base: str) -> str:
+    """It changes the element."""
     root = copy.node
     for unseen in root.select("script, style, svg title, svg desc, datalist, iframe, noembed, noframes"):
         unseen.extract()
@@ -30,6 +40,15 @@ def markdown_of(html: str, base: str) -> str:
         is_blank = not link.text.strip() and link.select_one("img") is None
         if is_blank or _LEADS_NOWHERE.match(_IGNORED_IN_URLS.sub("", link.attr("href") or "")):
             link.unwrap()
+    if "\xa0" in root.text:
+        # They would be written as &#160;.
+        for node in root.descendants:
+            if isinstance(node, turbohtml.Text) and "\xa0" in node.data:
+                node.data = node.data.replace("\xa0", " ")
+    _part_paragraphs(root)
+    _name_languages(root)
+    _mark_terms(root)
+    _undo_layout_tables(root)
     _strip_spanning_tables(root)
     root.rewrite_links(lambda href: _absolute_or_as_written(href, base))
     return root.to_markdown(_STYLE)
@@ -46,6 +65,60 @@ def _load_images(page: HtmlElement) -> None:
         else:
             image.attrs["src"] = url
         follows_lazy = is_lazy and not is_copy
+
+
+def _part_paragraphs(root: turbohtml.Element) -> None:
+    """Two line breaks in a row stand for a new paragraph."""
+    for second in root.select("br + br:not(:is(pre, code, a, h1, h2, h3, h4, h5, h6) br)"):
+        first = second.previous_sibling
+        if isinstance(first, turbohtml.Text) and first.data.isspace():
+            first = first.previous_sibling
+        if isinstance(first, turbohtml.Element) and first.tag in ("br", "p"):
+            first.tag = second.tag = "p"
+
+
+def _name_languages(root: turbohtml.Element) -> None:
+    """Each highlighter names a block's language in its own way, on the block or on a wrapper."""
+    for block in root.select("pre"):
+        code = block.select_one("code")
+        above = (each for each in block.ancestors if not _is(each, "td", "tr", "tbody", "table"))
+        wrappers = (each for each in islice(above, 3) if isinstance(each, turbohtml.Element))
+        for element in (block if code is None else code, block, *wrappers):
+            named = element.attr("data-language") or element.attr("data-lang")
+            if found := _LANGUAGE.search(f"lang-{named}" if named else element.attr("class") or ""):
+                language = found[1].lower()
+                block.attrs["class"] = "" if language in _NO_LANGUAGE else f"language-{language}"
+                if code is not None:
+                    code.attrs["class"] = ""
+                break
+
+
+def _mark_terms(root: turbohtml.Element) -> None:
+    """Markdown has no definition lists, so a term is a bold line above its definition."""
+    for term in root.select("dt"):
+        if "sig" in (term.attr("class") or "").split():
+            # A signature, whose stars and underscores would otherwise be escaped.
+            term.text = " ".join(term.text.split())
+            term.wrap_children(turbohtml.Element("code"))
+        if term.select_one("p, div, pre, dl, ul, ol, table, b, strong, a[href]") is None:
+            term.wrap_children(turbohtml.Element("strong"))
+
+
+def _undo_layout_tables(root: turbohtml.Element) -> None:
+    """A cell in Markdown is one line, which would flatten the sections or the code of a page laid out in a table."""
+    for table in root.select("table"):
+        rows = [row for part in table for row in (part.children if _is(part, *_ROW_GROUPS) else ()) if _is(row, "tr")]
+        cells = [[cell for cell in row if _is(cell, "td", "th")] for row in rows]
+        is_one_column = all(len(row) <= 1 for row in cells)
+        signs = "h1, h2, h3, pre, p + p" if is_one_column else "td :is(h1, h2), p + p + p"
+        if (is_one_column or not any(_is(cell, "th") for cell in cells[0])) and table.select_one(signs) is not None:
+            for element in (table, *table.children, *rows, *chain.from_iterable(cells)):
+                if isinstance(element, turbohtml.Element):
+                    element.tag = "div"
+
+
+def _is(node: turbohtml.Node, *tags: str) -> bool:
+    return isinstance(node, turbohtml.Element) and node.tag in tags
 
 
 def _strip_spanning_tables(root: turbohtml.Element) -> None:

@@ -1,0 +1,129 @@
+"""What an element's tag, role and class names say that it is for. It is a hint: the text has the last word."""
+
+import re
+from enum import IntEnum, auto
+from functools import lru_cache
+
+from turbohtml import Element
+
+
+class Role(IntEnum):
+    """Of two that an element claims, the later holds."""
+
+    # One of a row of summaries of other pages. Its shape shows that, and not its names.
+    TEASER = auto()
+    # Furniture, unless it only wraps a heading.
+    HEADER = auto()
+    CAPTION = auto()
+    # Menus, adverts, buttons for sharing, bylines: whatever stands around a text.
+    FURNITURE = auto()
+    HIDDEN = auto()
+    COMMENTS = auto()
+
+
+def _each(role: Role, words: str) -> dict[str, Role]:
+    return dict.fromkeys(words.split(), role)
+
+
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+_BY_TAG = _each(Role.FURNITURE, "nav aside footer form dialog") | {
+    "header": Role.HEADER,
+    "figcaption": Role.CAPTION,
+    "noscript": Role.HIDDEN,
+}
+_BY_ARIA = _each(Role.FURNITURE, "navigation banner contentinfo complementary search dialog alertdialog menu toolbar")
+_BY_WORD = (
+    _each(
+        Role.FURNITURE,
+        "nav navbar navbox navheader menu pagination pager prev previous skip jump toc aside rail "
+        "masthead toolbar widget catlinks noprint nocontent "
+        "ad ads adv sponsor sponsored promo promotion banner cta "
+        "share shares sharing follow subscribe subscription signup login donate "
+        "recommended recommendations popular trending recirc teaser readmore "
+        "cookie cookies consent gdpr modal popup overlay "
+        "byline author authors bio meta metadata date timestamp tags categories copyright disclaimer feedback "
+        "slideshow carousel player pullquote btn button",
+    )
+    | _each(Role.COMMENTS, "comment comments commentlist disqus replies respond")
+    | _each(Role.CAPTION, "caption credit credits")
+    | _each(Role.HEADER, "header")
+    | _each(Role.HIDDEN, "editsection headerlink viewcode")
+)
+# Long enough to be told inside a word, as in "relatedposts".
+_FURNITURE_STEM = re.compile("navigation|breadcrumb|sidebar|footer|advert|social|newsletter|related|gallery")
+_HIDING_CLASSES = frozenset({"hidden", "hide", "sr-only", "visually-hidden", "visuallyhidden", "screen-reader-text"})
+# Notes belong to the text, though many manuals write them as <aside>.
+_NOTES = frozenset({"note", "footnote", "footnotes", "admonition", "callout", "tip", "warning", "topic"})
+# Their classes describe data, as in <td class="date">.
+_TABLE_PARTS = frozenset({"thead", "tbody", "tfoot", "tr", "th", "td", "dt", "dd", "caption"})
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+# These tell what a post is about or what stands beside it, or are a style sheet's own syntax.
+_SAYS_NOTHING = re.compile(r"(?:tag|category|topic)-|(?:.*[-_])?(?:has|with|no|is|not)[-_]|.*[:\[]")
+_INVISIBLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
+_SECTION = re.compile(r"\b(?:ref)?sect(?:ion|\d)\b")
+_TELLING = "[hidden], [aria-hidden], [role], [style*=none i], [style*=hidden i]"
+_MAX_NAME_CHARS = 500
+
+
+class Roles:
+    """Of one page's elements, most of which share their classes with others."""
+
+    def __init__(self, body: Element) -> None:
+        self._by_names: dict[str, Role | None] = {"": None}
+        # One query finds the few with these attributes, far sooner than each element could be asked.
+        self._told = {node: role for node in body.select(_TELLING) if (role := _by_attributes(node))}
+
+    def of(self, node: Element, tag: str) -> Role | None:
+        told = self._told.get(node)
+        if told is Role.HIDDEN or tag in _TABLE_PARTS:
+            return told
+        classes = node.attr("class") or ""
+        if tag == "aside" and _NOTES.intersection(_WORD.findall(f"{classes} {node.attr('role')}")):
+            return None
+        role = self._named(classes) or _BY_TAG.get(tag) or told
+        if role is None and (name := node.attr("id")) and (role := self._named(name)):
+            return None if _is_anchor(node, name, classes) else role
+        return role
+
+    def _named(self, names: str) -> Role | None:
+        if names in self._by_names:
+            return self._by_names[names]
+        found = None
+        for name in names[:_MAX_NAME_CHARS].split():
+            # "hidden md:block" is hidden only on small screens.
+            if (role := _by_name(name)) and not (role is Role.HIDDEN and ":" in names):
+                found = _stronger(found, role)
+        self._by_names[names] = found
+        return found
+
+
+def _by_attributes(node: Element) -> Role | None:
+    hidden, aria = node.attr("hidden"), node.attr("role")
+    if hidden is not None or node.attr("aria-hidden") == "true" or _INVISIBLE.search(node.attr("style") or ""):
+        # A reader can open a tab, and the browser's search opens the rest.
+        return None if aria == "tabpanel" or hidden == "until-found" else Role.HIDDEN
+    return _BY_ARIA.get(aria or "")
+
+
+# The pages of a site share their names.
+@lru_cache(maxsize=4096)
+def _by_name(name: str) -> Role | None:
+    if name in _HIDING_CLASSES:
+        return Role.HIDDEN
+    found = Role.FURNITURE if _FURNITURE_STEM.search(name.lower()) else None
+    for word in _WORD.findall(name):
+        if role := _BY_WORD.get(word.lower()):
+            found = _stronger(found, role)
+    return None if found is None or _SAYS_NOTHING.match(name) else found
+
+
+def _stronger(one: Role | None, other: Role) -> Role:
+    return other if one is None or other > one else one
+
+
+def _is_anchor(node: Element, name: str, classes: str) -> bool:
+    """Whether its id is made from a heading's words, as that of a manual's section on comments or cookies is."""
+    if node.tag in HEADINGS or node.tag in ("a", "span") or _SECTION.search(classes):
+        return True
+    heading = next((each for each in node if isinstance(each, Element) and each.tag in HEADINGS), None)
+    return heading is not None and any(link.attr("href") == f"#{name}" for link in heading.select("a"))

@@ -1,0 +1,116 @@
+"""What to leave out of the box that holds the main text."""
+
+import re
+
+from turbohtml import Element
+
+from pdtbf.base.urls import host_of, normalize
+from pdtbf.parse.article.outline import INLINE, WRITTEN, Box
+from pdtbf.parse.article.roles import HEADINGS, Role
+
+_MAX_CAPTION_SIZE = 300
+_MAX_LABEL_SIZE = 40
+_REMARK = 150
+_MOSTLY = 0.7
+_STRUCTURE = WRITTEN | {"ul", "ol", "dl", "table", "thead", "tbody", "tfoot", "tr"}
+_PROSE_HOLDERS = frozenset({"p", "ul", "ol"})
+_ENDS_A_SENTENCE = re.compile(r"[.!?。！？]\W*\Z")
+_MAX_LINKS_READ = 20
+
+
+class Cuts:
+    """A manual loses only what has a role. A story also loses its links to other stories, and stray labels."""
+
+    def __init__(self, boxes: list[Box], headline: Box | None, url: str, is_manual: bool) -> None:
+        self.furniture: set[Element] = set()
+        # Markdown keeps these with their pictures, but they are no part of the running text.
+        self.captions: set[Element] = set()
+        self._boxes = boxes
+        self._headline = headline
+        self._url = url
+        self._is_manual = is_manual
+
+    def trim(self, body: Box, core: Box) -> None:
+        boxes, headline = self._boxes, self._headline
+        with_paragraphs = {box.parent for box in boxes[body.index + 1 : body.end] if box.tag == "p" and box.prose}
+        kept: list[Box] = []
+        position = body.index + 1
+        while position < body.end:
+            box = boxes[position]
+            position = box.end
+            if box.holds(core):
+                position = box.index + 1
+            elif box is headline or self._has_role(box):
+                self.furniture.add(box.node)
+            elif box.role is Role.CAPTION or self._is_picture(box, box.parent in with_paragraphs):
+                self.captions.add(box.node)
+            elif self._is_stray(box, box.parent in with_paragraphs):
+                self.furniture.add(box.node)
+                if box.links and kept and kept[-1].end == box.index and _introduces(kept[-1], box):
+                    self.furniture.add(kept.pop().node)
+            else:
+                position = box.index + 1
+                if box.own:
+                    kept.append(box)
+        # What they stood over is gone, or is for a script to fill in.
+        while kept and kept[-1].tag in HEADINGS and not self._is_manual and _is_last(kept[-1], body):
+            self.furniture.add(kept.pop().node)
+
+    def _has_role(self, box: Box) -> bool:
+        if box.role is Role.HEADER:
+            inside = self._boxes[box.index + 1 : box.end]
+            has_more = any(each.own and each.tag not in HEADINGS and not each.role for each in inside)
+            return has_more or box.links > 0 or bool(box.own and inside)
+        if self._is_manual and box.role not in (None, Role.HIDDEN) and _is_part_of_a_manual(box):
+            return False
+        if box.tag == "noscript":
+            return box.size > 0
+        if box.role is Role.FURNITURE and box.paragraphs <= 2 and box.node.select_one("blockquote > a[href]"):
+            # A post that the text quotes from a social network.
+            return False
+        return box.role not in (None, Role.CAPTION)
+
+    def _is_picture(self, box: Box, is_among_paragraphs: bool) -> bool:
+        if self._is_manual or box.tag in _STRUCTURE or box.links > _MOSTLY * box.size:
+            return False
+        is_small = is_among_paragraphs and box.has_image and box.size < _MAX_CAPTION_SIZE and box.paragraphs <= 1
+        return (is_small or box.tag == "figure") and box.node.select_one("table, pre, blockquote, h2, h3, li") is None
+
+    def _is_stray(self, box: Box, is_among_paragraphs: bool) -> bool:
+        if self._is_manual or box.tag in INLINE or not box.size:
+            return False
+        if self._headline and box.end <= self._headline.index and box.paragraphs <= 1:
+            return True
+        if box.prose or (box.tag in _STRUCTURE and box.tag not in _PROSE_HOLDERS and box.tag not in HEADINGS):
+            return False
+        if box.links > _MOSTLY * box.size:
+            return box.parent.tag not in _STRUCTURE and not (box.tag in _STRUCTURE and self._cites(box))
+        return is_among_paragraphs and not box.written and not _ENDS_A_SENTENCE.search(box.node.text[-200:])
+
+    def _cites(self, box: Box) -> bool:
+        """Whether its links lead to other sites, as sources do. One for sharing has this page's address in it."""
+        own = host_of(self._url).removeprefix("www.")
+        urls = (normalize(link.attr("href") or "", self._url) for link in box.node.select("a[href]")[:_MAX_LINKS_READ])
+        return all(url and own not in url for url in urls)
+
+
+def _is_part_of_a_manual(box: Box) -> bool:
+    """Within a manual's text, a "sidebar" is a remark, and an id such as "following-links" names a subject."""
+    if box.role is Role.TEASER or box.parent.tag == "aside" or (box.tag in INLINE and box.parent.tag in WRITTEN):
+        return True
+    if box.role is Role.COMMENTS:
+        return box.node.select_one("thead") is not None
+    if 2 * box.links > box.size or box.tag in ("nav", "footer", "form"):
+        return False
+    return (box.tag == "aside" and box.prose > 0) or box.prose > _REMARK or box.node.select_one("pre") is not None
+
+
+def _introduces(label: Box, links: Box) -> bool:
+    if label.size > _MAX_LABEL_SIZE or links.tag not in ("ul", "ol"):
+        return False
+    return label.tag in HEADINGS or label.node.text.rstrip().endswith((":", "："))
+
+
+def _is_last(heading: Box, body: Box) -> bool:
+    """Text that has no box of its own may follow a heading."""
+    return not (heading.parent.own or body.own)
