@@ -169,6 +169,7 @@ NO_ARTICLES = {
     "login": "<h1>Log in</h1><p>Please enter your name and your password to go on.<form><input type=password></form>",
     "shell": "<noscript>You need to enable JavaScript to run this app.</noscript><div id=root>Loading...</div>",
     "footer": f"<nav>{MENU}</nav><div id=app></div><footer><p>{OTHER}<p>{OTHER}</footer>",
+    "cookies": f"<div id=app></div><div class=cookie-notice>{paragraphs([OTHER] * 8)}</div>",
     "search": "<h1>Search</h1><form><label>Words to look for, with spaces between them <input></label></form>",
 }
 
@@ -222,6 +223,7 @@ def test_chinese_is_weighed_by_what_it_says():
         ("<title>Tide | The Daily Post</title>", "<h1><a href=/>The Daily Post</a></h1><h2>Tide</h2>", "Tide"),
         ("<title>Tide | The Daily Post</title>", "<h1>The Daily Post</h1><h2>Tide</h2>", "Tide"),
         ("<title>You will not believe it</title>", H1, "High tide"),
+        ("<title>The tide was high</title>", "<h1>My account</h1><h1>Basket</h1>", "The tide was high"),
         ("", "", None),
     ],
 )

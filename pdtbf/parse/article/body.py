@@ -11,7 +11,7 @@ _LABEL_SIZE = 25
 _DECAY = 0.6
 _PARTS = frozenset({"ul", "ol", "li", "dl", "dd", "blockquote", "table", "tbody"})
 # What is left of the score of a box that is in one with a role.
-_DOUBT = dict.fromkeys(Role, 0.3) | {Role.COMMENTS: 0.02, Role.TEASER: 0.1}
+_DOUBT = dict.fromkeys(Role, 0.3) | {Role.COMMENTS: 0.02, Role.NOTICE: 0.02, Role.TEASER: 0.1}
 _MISPLACED = 0.3
 # A box in doubt needs this score all the same, or else a footer would pass for the text of an empty page.
 _MIN_DOUBTED_SCORE = 120
@@ -83,8 +83,17 @@ def find_core(boxes: list[Box], headline: Box | None) -> tuple[Box | None, Box |
     if core and headline and 2 * sum(map(own_prose, boxes[core.index : headline.index])) > core.prose > 0:
         core, headline = _densest(boxes, None), None
     if core:
-        _clear_roles_above(core)
+        _clear_roles_above(core := _narrowed(core, headline, boxes))
     return core, headline
+
+
+def _narrowed(core: Box, headline: Box | None, boxes: list[Box]) -> Box:
+    """The innermost box that has all of its text, but for the headline and loose labels."""
+    prose, written = core.prose, core.written - (headline.written if headline and core.holds(headline) else 0)
+    for box in boxes[core.index + 1 : core.end] if prose and written > 0 else ():
+        if box.parent is core and box.prose == prose and box.written >= written and box.tag not in _PARTS:
+            core = box
+    return core
 
 
 def _clear_roles_above(box: Box) -> None:

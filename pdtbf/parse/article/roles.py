@@ -18,6 +18,8 @@ class Role(IntEnum):
     # Menus, adverts, buttons for sharing, bylines: whatever stands around a text.
     FURNITURE = auto()
     HIDDEN = auto()
+    # About cookies. These last two can be longer than the text, and are all but never it.
+    NOTICE = auto()
     COMMENTS = auto()
 
 
@@ -40,11 +42,12 @@ _BY_WORD = (
         "ad ads adv sponsor sponsored promo promotion banner cta "
         "share shares sharing follow subscribe subscription signup login donate "
         "recommended recommendations popular trending recirc teaser readmore "
-        "cookie cookies consent gdpr modal popup overlay "
+        "modal popup overlay "
         "byline author authors bio meta metadata date timestamp tags categories copyright disclaimer feedback "
         "slideshow carousel player pullquote btn button",
     )
     | _each(Role.COMMENTS, "comment comments commentlist disqus replies respond")
+    | _each(Role.NOTICE, "cookie cookies consent gdpr")
     | _each(Role.CAPTION, "caption credit credits")
     | _each(Role.HEADER, "header")
     | _each(Role.HIDDEN, "editsection headerlink viewcode")

@@ -30,6 +30,7 @@ class Titles:
         self._told = [Finding(self._without_site(each.value), each.source) for each in told if each.value]
         self._window = declared.window_title
         self._wholes = [letters(each.value) for each in self._told]
+        self._all = " ".join(self._wholes)
         self._firsts = {letters(_SEPARATOR.split(each.value)[0]) for each in self._told}
 
     def is_site(self, name: str) -> bool:
@@ -38,11 +39,13 @@ class Titles:
     def headline(self, boxes: list[Box]) -> Box | None:
         """The heading that is most like the declared titles. Failing that an <h1>, or any line that is the title."""
         best, best_rank = None, 0.0
+        is_only_h1 = sum(box.tag == "h1" for box in boxes) == 1
         sizes = {size_of(part) for each in self._told for part in (each.value, _SEPARATOR.split(each.value)[0])}
         for box in boxes[1:]:
             may_be = box.tag in HEADINGS or (box.own in sizes and box.tag not in ("th", "li") and not box.links)
-            is_small = box.size < _MAX_SIZE and box.end - box.index < _MAX_BOXES_INSIDE
-            if may_be and is_small and (rank := self._rank(box)) > best_rank:
+            if not may_be or box.size >= _MAX_SIZE or box.end - box.index >= _MAX_BOXES_INSIDE:
+                continue
+            if (rank := self._rank(box, is_only_h1)) > best_rank:
                 best, best_rank = box, rank
         return best and (self._below_site_heading(best, boxes) or best)
 
@@ -54,9 +57,9 @@ class Titles:
         later = (box for box in boxes[best.end :] if box.tag in ("h1", "h2") and box.size < _MAX_SIZE)
         return next((box for box in islice(later, 5) if letters(box.node.text) == first), None)
 
-    def _rank(self, box: Box) -> float:
+    def _rank(self, box: Box, is_only_h1: bool) -> float:
         text = letters(box.node.text[: 10 * _MAX_SIZE])
-        if not text:
+        if not text or (box.tag != "h1" and text not in self._all):
             return 0
         share = max((len(text) / len(whole) for whole in self._wholes if text in whole), default=0)
         share = max(share, 0.6) if text in self._firsts and box.tag not in _MINOR else share if share > 0.3 else 0
@@ -66,7 +69,13 @@ class Titles:
         is_logo = self.is_site(text) or (link is not None and _HOME.fullmatch(link.attr("href") or "#"))
         if is_logo and (link is not None or share < 1):
             return 0
-        rank = share + 0.7 * (box.tag == "h1")
+        if not share and self._told:
+            # Titles for search engines are often reworded. Of several <h1>, only the one that is like them will do.
+            runs = [text[start : start + 4] in self._all for start in range(max(1, len(text) - 3))]
+            share = 0.3 * sum(runs) / len(runs)
+            if share < 0.1 and not is_only_h1:
+                return 0
+        rank = share * (share > 0.3 or box.tag == "h1") + 0.7 * (box.tag == "h1")
         is_aside = box.role is Role.HIDDEN or box.node.closest("nav, aside, footer") is not None
         return rank * (0.4 if is_aside else 0.7 if box.links else 1)
 
