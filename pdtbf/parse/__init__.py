@@ -1,4 +1,4 @@
-"""From a reply's bytes to records and links. Nothing here touches a socket or a clock.
+"""From a reply's bytes to records and links. Nothing here touches a socket, and only an offer's dates need a clock.
 
 A page goes through three stages: `page` decodes it and builds its one tree on demand; `steps` select raw
 values from it; `fields` and `follow` turn raw values into records and requests.

@@ -89,7 +89,8 @@ class OfferReader:
             elif self._is_for_one(offer):
                 availability = term_of(offer.get("availability"))
                 is_new = not _SECOND_HAND.search(term_of(offer.get("itemCondition")))
-                for price, terms in self._prices(offer) or [(None, offer)]:
+                prices: list[tuple[Decimal | None, StructuredItem]] = [*self._prices(offer)]
+                for price, terms in prices or [(None, offer)]:
                     currency = text_of(terms.get("priceCurrency") or offer.get("priceCurrency")).upper()
                     yield Offer(price, currency, availability, is_new, offer)
 

@@ -7,7 +7,7 @@ from typing import Any
 from pdtbf.base.errors import PdtbfError
 from pdtbf.base.urls import normalize, origin_of
 from pdtbf.base.wording import counted, suggest
-from pdtbf.catalog.connectors.fields import Fields, Shelf, as_number, stock_of_count, stock_of_word
+from pdtbf.catalog.connectors.fields import Fields, Shelf, as_number, distinct, stock_of_count, stock_of_word
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.settings.schema import CrawlFields, SourceSettings
@@ -19,6 +19,9 @@ from pdtbf.state.records import iter_records
 
 # These pages are gone for good, which is an answer.
 _GONE = ("http_404", "http_410")
+_PRODUCT_FIELDS = CrawlFields(key="key", name="name", price="price", currency="currency", stock="availability")
+# The listings, the pages that they came from, and how many records made none.
+_Read = tuple[list[Listing], set[str], int]
 
 
 def read(source: SourceSettings) -> Scan:
@@ -27,13 +30,17 @@ def read(source: SourceSettings) -> Scan:
         crawl = load_config(Path(source.config))
         state_dir = Path(crawl.config.state_dir)
         status = read_status(state_dir)
-        listings, pages = _listings(crawl, source) if status.state == "finished" else ([], set())
+        reader = _listings if source.fields else _products
+        listings, pages, skipped = reader(crawl, source) if status.state == "finished" else ([], set(), 0)
         silent_pages = _pages_done(crawl, source) - pages if listings else set()
         # Asked again, because a new run could have begun while the records were read.
         if status.state != "finished" or read_status(state_dir) != status:
             raise ScanError(Outcome.FAILED, f"its crawl is not finished; let `pdtbf run {source.config}` end first")
     except PdtbfError as error:
         raise ScanError(Outcome.FAILED, str(error)) from error
+    note = f"skipped {counted(skipped, 'product')} with no name, price or currency." if skipped else ""
+    if note and not listings:
+        raise ScanError(Outcome.FAILED, f"{note} If the pages name no currency, give the source a `currency`.")
     if not listings:
         raise ScanError(Outcome.FAILED, f"task {source.task!r} has no records; see `pdtbf status {source.config}`")
     scan = Scan(
@@ -43,10 +50,13 @@ def read(source: SourceSettings) -> Scan:
         url=source.url or origin_of(min(pages)),
         listings=listings,
         silent_pages=silent_pages,
+        note=note,
     )
     if missed := status.pages.queued + sum(n for reason, n in status.failed.items() if reason not in _GONE):
         scan.outcome, scan.is_partial = Outcome.PARTIAL_SUCCESS, True
-        scan.note = f"its crawl missed {counted(missed, 'page')}; items known before keep their last price."
+        scan.note = (
+            f"its crawl missed {counted(missed, 'page')}; items known before keep their last price. {note}".strip()
+        )
     return scan
 
 
@@ -55,8 +65,26 @@ def _pages_done(crawl: Source, source: SourceSettings) -> set[str]:
         return {entry.row.url for entry in history.entries("done") if entry.row.task == source.task}
 
 
-def _listings(crawl: Source, source: SourceSettings) -> tuple[list[Listing], set[str]]:
-    """With the pages that they came from."""
+def _products(crawl: Source, source: SourceSettings) -> _Read:
+    """Of a rule with `type: product`, whose nulls are no fault."""
+    tasks = [task for task in crawl.config.tasks if task.task_id == source.task]
+    if tasks and not any(rule.type == "product" for rule in tasks[0].parse):
+        raise ScanError(Outcome.FAILED, f"task {source.task!r} has no rule of type product; give the source `fields`")
+    listings, skipped = [], 0
+    for number, record in enumerate(iter_records(crawl.config, source.task), 1):
+        if not (record.get("name") and record.get("price") and (record.get("currency") or source.currency)):
+            skipped += 1
+            continue
+        key = next(f"{name.lstrip('_')}:{record[name]}" for name in ("sku", "gtin", "_url") if record.get(name))
+        values = Fields(record | {"key": key}, f"record {number}, from {record['_url']}")
+        listings.append(_listing(values, _PRODUCT_FIELDS, source.currency))
+    shelf = Shelf()
+    for listing in distinct(listings):
+        shelf.put(listing)
+    return shelf.listings, {each.page for each in listings if each.page}, skipped
+
+
+def _listings(crawl: Source, source: SourceSettings) -> _Read:
     assert source.fields
     shelf, pages = Shelf(), set()
     names: set[str] = set()
@@ -73,7 +101,7 @@ def _listings(crawl: Source, source: SourceSettings) -> tuple[list[Listing], set
             raise ScanError(
                 Outcome.PARSE_ERROR, f"fields.{part}: no record has {name!r}; {suggest(name, sorted(names))}"
             )
-    return shelf.listings, pages
+    return shelf.listings, pages, 0
 
 
 def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listing:

@@ -1,6 +1,7 @@
 """Reads typed values out of a shop's JSON. What is wrong is refused, with the item and the field named."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
@@ -166,3 +167,16 @@ class Shelf:
 def check_size(listings: int) -> None:
     if listings > MAX_LISTINGS:
         raise ScanError(Outcome.FAILED, f"it has over {MAX_LISTINGS:,} listings; split it into several sources")
+
+
+def distinct(listings: list[Listing]) -> Iterator[Listing]:
+    """Sites repeat a product in teasers, and give one sku or mpn to several, so a key alone is no identity."""
+    on_own_page = {(each.key, each.url) for each in listings if each.url == each.page}
+    by_key: dict[str, dict[str, Listing]] = defaultdict(dict)
+    for listing in sorted(listings, key=lambda each: (each.price, each.stock != Stock.IN_STOCK)):
+        if listing.url == listing.page or (listing.key, listing.url) not in on_own_page:
+            by_key[listing.key].setdefault(listing.name, listing)
+    for by_name in by_key.values():
+        for name, listing in by_name.items():
+            listing.key += f"#{name}" if len(by_name) > 1 else ""
+            yield listing

@@ -1,7 +1,7 @@
 """Pages with Schema.org JSON-LD: one page, a sitemap's pages, or a whole site's by way of its sitemaps."""
 
 import re
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterator
 
 from pdtbf.base.request import Links
@@ -9,12 +9,12 @@ from pdtbf.base.secrets import redact_uri
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.base.wording import counted
 from pdtbf.catalog.connectors.client import Client
-from pdtbf.catalog.connectors.fields import Shelf
+from pdtbf.catalog.connectors.fields import Shelf, distinct
 from pdtbf.catalog.connectors.json_ld import read_products
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
-from pdtbf.catalog.terms import Kind, Outcome, Stock
+from pdtbf.catalog.terms import Kind, Outcome
 from pdtbf.net.exchange import Reply
 from pdtbf.parse.charsets import Kind as MediaKind
 from pdtbf.parse.charsets import read_content_type, to_utf8
@@ -31,7 +31,7 @@ Entries = tuple[list[str], list[str]]
 def read(client: Client, url: str) -> Scan:
     origin, shelf, pages = origin_of(url), Shelf(), dict(_products_by_page(client, url))
     skipped = sum(found.count(None) for found in pages.values())
-    for listing in _distinct([each for found in pages.values() for each in found if each]):
+    for listing in distinct([each for found in pages.values() for each in found if each]):
         shelf.put(listing)
     if not shelf.by_key:
         # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
@@ -43,19 +43,6 @@ def read(client: Client, url: str) -> Scan:
     scan = Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
     scan.silent_pages = {page for page, found in pages.items() if not found}
     return scan
-
-
-def _distinct(listings: list[Listing]) -> Iterator[Listing]:
-    """Sites repeat a product in teasers, and give one sku or mpn to several, so a key alone is no identity."""
-    on_own_page = {(each.key, each.url) for each in listings if each.url == each.page}
-    by_key: dict[str, dict[str, Listing]] = defaultdict(dict)
-    for listing in sorted(listings, key=lambda each: (each.price, each.stock != Stock.IN_STOCK)):
-        if listing.url == listing.page or (listing.key, listing.url) not in on_own_page:
-            by_key[listing.key].setdefault(listing.name, listing)
-    for by_name in by_key.values():
-        for name, listing in by_name.items():
-            listing.key += f"#{name}" if len(by_name) > 1 else ""
-            yield listing
 
 
 def products_in(reply: Reply, url: str) -> list[Listing | None]:

@@ -95,14 +95,14 @@ def _source(source: SourceSettings, key: KeyPath, folder: Path, allow_private: b
 
 
 def _crawl(source: SourceSettings, key: KeyPath, folder: Path) -> SourceSettings:
-    for name in ("config", "task", "shop", "fields"):
+    for name in ("config", "task", "shop"):
         if not getattr(source, name):
-            raise ConfigError(f"{name!r} is missing; a crawl source needs config, task, shop and fields", key)
-    assert source.config and source.fields
+            raise ConfigError(f"{name!r} is missing; a crawl source needs config, task and shop", key)
+    assert source.config
     if source.file is not None:
         raise ConfigError("means nothing to a source of kind crawl; remove it", (*key, "file"))
     currency = source.currency and source.currency.strip().upper()
-    if not currency and source.fields.currency is None:
+    if not currency and source.fields and source.fields.currency is None:
         raise ConfigError("'currency' is missing; add it, or name the records' field in fields.currency", key)
     if currency and currency not in currencies():
         raise ConfigError(f"{currency!r} is no ISO 4217 code; use one such as USD or CNY", (*key, "currency"))

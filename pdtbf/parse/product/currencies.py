@@ -13,16 +13,19 @@ def _table(text: str) -> dict[str, str]:
 
 # In lower case, and without a last full stop.
 _SURE = _table(
-    "EUR:€,euro,euros GBP:£,￡ USD:us$,$us,u$s CAD:c$,ca$,cad$,cdn$,$ca AUD:a$,au$,aud$,$au NZD:nz$,nzd$ HKD:hk$ SGD:s$,sg$ "
-    "TWD:nt$,ntd MXN:mx$,mxn$ BRL:r$,reais PLN:zł,zl CZK:kč HUF:ft RON:lei BGN:лв UAH:₴,грн RUB:₽,rur TRY:₺,tl INR:₹,रु "
+    "EUR:€,euro,euros GBP:£,￡ USD:us$,$us,u$s CAD:c$,ca$,cad$,cdn$,$ca AUD:a$,au$,aud$,$au NZD:nz$,nzd$ HKD:hk$ "
+    "SGD:s$,sg$ TWD:nt$,ntd MXN:mx$,mxn$ BRL:r$,reais PLN:zł,zl CZK:kč HUF:ft RON:lei BGN:лв UAH:₴,грн RUB:₽,rur "
+    "TRY:₺,tl INR:₹,रु "
     'ILS:₪,nis,ש"ח,ש״ח KRW:₩,￦,원 JPY:円 CNY:rmb,yuan THB:฿,บาท,baht VND:₫,đ,vnđ PHP:₱ IDR:rp MYR:rm NGN:₦ KZT:₸,тг '
     "GEL:₾ AZN:₼ AMD:֏ BDT:৳,tk KES:ksh CHF:sfr PEN:s/ ZAR:r HRK:kn AED:د.إ SAR:ر.س KWD:د.ك,kd EGP:ج.م"
 )
+_PESOS = "MXN:mx CLP:cl ARS:ar COP:com.co UYU:uy"
 # Signs that several currencies share, with the country of each.
 _SHARED = {
     sign: _table(countries)
     for signs, countries in {
-        "$ ＄ dollar dollars peso pesos": "USD:us,ec CAD:ca AUD:au NZD:nz SGD:sg HKD:hk TWD:tw MXN:mx CLP:cl ARS:ar COP:co UYU:uy",
+        "$ ＄ dollar dollars": "USD:us,ec CAD:ca AUD:au NZD:nz SGD:sg HKD:hk TWD:tw " + _PESOS,
+        "peso pesos": _PESOS,
         "kr": "SEK:se,sv NOK:no,nb,nn DKK:dk,da ISK:is",
         "¥ ￥ 元 yen": "JPY:jp,ja CNY:cn,zh TWD:tw",
         "rs ₨ rupees": "INR:in PKR:pk LKR:lk NPR:np",
@@ -32,7 +35,10 @@ _SHARED = {
     }.items()
     for sign in signs.split()
 }
-_ISO_CODES = {*CODES.split(), *["ALL", "CUP", "FKP", "KPW", "LSL", "SBD", "SHP", "SLE", "SOS", "SSP", "STN", "SZL", "TOP", "VUV", "WST"]} - {"CFA"}
+_ISO_CODES = {
+    *CODES.split(),
+    *["ALL", "CUP", "FKP", "KPW", "LSL", "SBD", "SHP", "SLE", "SOS", "SSP", "STN", "SZL", "TOP", "VUV", "WST"],
+} - {"CFA"}
 _DECLARED = re.compile(r"""urrency\w{0,8}\\?["']?\s?[:=]\s?(?:\{"active":)?\\?["']([A-Z]{3})\b""")
 
 
@@ -51,14 +57,9 @@ def currency_of(sign: str, page: Page) -> str | None:
         return code[1].upper() if code and code[1].upper() in _ISO_CODES else None
     by_country = _SHARED[written]
     if len(declared := set(_DECLARED.findall(page.text)) & set(by_country.values())) == 1:
-        return declared.pop()
+        return str(declared.pop())
     language, _, region = page.language().partition("-")
-    # Shops everywhere use .co.
-    places = (
-        host_of(page.url).removesuffix(".co").rpartition(".")[2],
-        region,
-        language if written[0] in "k¥￥元" else "",
-    )
-    if host_of(page.url).endswith(".com.co"):
-        places = ("co",)
+    labels = host_of(page.url).split(".")
+    # A language says nothing of which dollar is meant.
+    places = (".".join(labels[-2:]), labels[-1], region, language if written[0] in "k¥￥元" else "")
     return next(filter(None, map(by_country.get, places)), None)

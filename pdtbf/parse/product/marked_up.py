@@ -8,16 +8,18 @@ from decimal import Decimal
 from typing import Any
 
 from pdtbf.base.urls import normalize
+from pdtbf.parse.automatic import Finding
 from pdtbf.parse.offers import PRODUCT_TYPES, Offer, OfferReader, comparable, term_of
 from pdtbf.parse.page import Page
-from pdtbf.parse.product.view import fit_in_title, words_of
+from pdtbf.parse.product.view import Node, fit_in_title, words_of
 from pdtbf.parse.structured import StructuredItem, page_items
 
 # These are products only when they are offered.
 _GOODS = frozenset({"book", "car", "vehicle", "motorcycle", "videogame", "softwareapplication", "musicalbum", "drug"})
 # The properties through which a page's own product is reached. Lists, reviews and related products use others.
 _WAYS_IN = ("mainEntity", "about", "object", "itemOffered", "mainContentOfPage")
-_SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": "Open Graph"}
+OPEN_GRAPH = "Open Graph"
+_SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": OPEN_GRAPH}
 _SAME = 0.6
 _SEPARATOR = re.compile(r" [|–—―·•»:-]+ ")
 
@@ -26,17 +28,19 @@ def source_of(item: StructuredItem) -> str:
     return _SOURCES.get(item.get("@source", ""), "structured data")
 
 
-def strings_in(value: Any) -> Iterator[str]:
+def strings_in(value: Any, keys: tuple[str, ...] = ("name", "value")) -> Iterator[str]:
     """A property may be repeated, or be an object with a name, and its text may be escaped once too often."""
     for each in value if isinstance(value, list) else [value]:
         if isinstance(each, dict):
-            each = each.get("name") or each.get("value") or each.get("contentUrl") or each.get("url")
+            each = next(filter(None, map(each.get, keys)), None)
         if isinstance(each, str | int) and not isinstance(each, bool) and (text := html.unescape(str(each)).strip()):
             yield text
 
 
 class MarkedUp:
-    def __init__(self, page: Page, headings: list[str], page_title: str) -> None:
+    def __init__(self, page: Page, root: Node) -> None:
+        page_title = " ".join(title.text.split()) if (title := root.select_one("title")) else ""
+        headings = [node.text.strip() for node in root.select("h1")[:10]]
         self._page = page
         items = page_items(page)
         self.open_graph = next((item for item in items if item.get("@source") == "opengraph"), {})
@@ -54,6 +58,19 @@ class MarkedUp:
             for variant in self._reader.nodes(product.get("hasVariant"))
         ]
         self._loose = [item for item in items if term_of(item.get("@type")) in ("offer", "aggregateoffer")]
+        self.names = list(dict.fromkeys(filter(None, map(self.name_of, self.products))))
+        # Each syntax's comparable offers.
+        self.offers = list(self._offers())
+
+    def values(self, *names: str) -> Iterator[Finding]:
+        for item in (*self.products, self.open_graph):
+            yield from (Finding(value, source_of(item)) for name in names for value in strings_in(item.get(name)))
+
+    def shared_by_offers(self, *names: str) -> Iterator[Finding]:
+        for source, offers in self.offers:
+            for name in names:
+                if len(values := {value for offer in offers for value in strings_in(offer.item.get(name))}) == 1:
+                    yield Finding(values.pop(), source)
 
     @property
     def says_product(self) -> bool:
@@ -73,8 +90,7 @@ class MarkedUp:
         """Sloppy microdata gives a product the names of its brand and its neighbours too."""
         return max(strings_in(product.get("name")), key=self.fit, default="")
 
-    def offers(self) -> Iterator[tuple[str, list[Offer]]]:
-        """Each syntax's comparable offers."""
+    def _offers(self) -> Iterator[tuple[str, list[Offer]]]:
         for source in ("json-ld", "microdata"):
             owners = [each for each in (*self.products, *self.variants) if each["@source"] == source]
             # A price may stand on the product itself, or an offer beside it.
@@ -97,7 +113,7 @@ class MarkedUp:
             "availability": first("availability"),
         }
         if any(offer.values()):
-            yield _SOURCES["opengraph"], self._reader.offers_of({"offers": offer})
+            yield OPEN_GRAPH, self._reader.offers_of({"offers": offer})
 
     def _products_in(self, item: StructuredItem) -> Iterator[StructuredItem]:
         inner = [(item, each) for way in _WAYS_IN for each in self._reader.nodes(item.get(way))]

@@ -36,9 +36,10 @@ def labelled_values(view: View, kind: str) -> Iterator[Finding]:
         if not rest.strip(" .:#：-"):
             rest = next((each for each in view.texts[index + 1 : index + 3] if each.strip(" .:#：-")), "")
         node = view.nodes[index]
-        if (match := value.match(rest)) and view.is_own(node) and not view.part(node).is_link:
-            if kind != "brand" or ":" in text or node.tag in ("th", "td", "dt"):
-                yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
+        # Any words may follow a menu's "Brand".
+        is_a_label = kind != "brand" or ":" in text or node.tag in ("th", "td", "dt")
+        if is_a_label and (match := value.match(rest)) and view.is_own(node) and not view.part(node).is_link:
+            yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
 
 
 def shown_stock(view: View) -> Finding | None:

@@ -65,7 +65,7 @@ def find_sums(view: View, language: Callable[[], str]) -> list[Sum]:
         # Judging is the costly part, and after a good sum and its neighbours only other products' are left.
         if best and best.score >= SURE and each.first > max(best.last, view.start) + _NEIGHBOURS:
             break
-        if len(sums) > 5 and all(other.is_elsewhere and other.first > view.start for other in sums[-6:]):
+        if best and len(sums) > 5 and all(other.is_elsewhere and other.first > view.start for other in sums[-6:]):
             break
     # Templates call a price "standard" or "original" even when no other replaces it.
     for each in sums:
@@ -145,7 +145,7 @@ def _is_sign(text: str) -> bool:
 
 
 def _label(view: View, index: int, step: int) -> str:
-    """The words beside a sum. Those that only happen to come next, such as "Free shipping", have a block of their own."""
+    """The words beside a sum. Those that only happen to come next, as "Free shipping" may, are a block apart."""
     other = index + step
     if not 0 <= other < len(view.texts) or len(text := view.texts[other]) > _LABEL_CHARS:
         return ""
@@ -190,6 +190,7 @@ def _judge(found: Sum, view: View) -> None:
         - (0.15 if distance >= 0 else 0.35) * part.remoteness
         + (0 if named is None else 1.5 if named < 2 else 1)
         + 0.7 * is_current
+        + 0.7 * bool(named is None and words.PRICE_NAME.search(found.lead))
         + 1.0 * any(map(view.says_buy, range(max(0, found.last - 3), min(found.last + 25, len(view.texts)))))
         - 1.0 * (not found.sign)
         - 1.0 * any("unit" in name for name in names[:2])

@@ -89,7 +89,11 @@ class View:
     def __init__(self, title: Node, *, is_a_glance: bool) -> None:
         self.title = title
         before = list(islice(_pieces(title.preceding), _BEFORE))[::-1]
-        pieces = [*before, *_pieces(title.descendants), *islice(_pieces(title.following), _GLANCE if is_a_glance else _AFTER)]
+        pieces = [
+            *before,
+            *_pieces(title.descendants),
+            *islice(_pieces(title.following), _GLANCE if is_a_glance else _AFTER),
+        ]
         self.start = len(before)
         self.texts = [text for text, _ in pieces]
         self.nodes = [node for _, node in pieces]
@@ -198,8 +202,10 @@ def _is_card(node: Node) -> bool:
     for siblings in (node.next_siblings, node.previous_siblings):
         for other in islice((each for each in siblings if isinstance(each, Node)), 4):
             theirs = (other.attr("class") or "").split()
-            if other.tag == node.tag and (not classes.isdisjoint(theirs) or not (classes or theirs)):
-                likes += min(own, _teasing(other))
+            is_same = classes == set(theirs)
+            if other.tag == node.tag and (is_same or not classes.isdisjoint(theirs)):
+                sign = min(own, _teasing(other))
+                likes += sign if is_same or sign == 2 else 0
                 if likes >= 2:
                     return True
     return False

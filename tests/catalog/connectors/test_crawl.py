@@ -75,3 +75,31 @@ def test_what_one_source_missed_never_stands_in_for_what_another_read(catalog, s
         catalog.project.run("--fresh")
         catalog.publish()
         assert catalog.lowest() == price
+
+
+def test_products_need_no_fields(catalog, serve):
+    def item(name, price, more=""):
+        return f"<title>{name}</title><h1>{name}</h1><p class=price>{price}</p>{more}<button>Add to cart</button>"
+
+    pages = {
+        "/a": item("Inkwell Pro", "€1.249,10", "<p>SKU: A-100</p>"),
+        "/b": item("Inkwell Pro, green", "€5").replace("<button", "<p>Sold out</p><button disabled"),
+        "/c": item("Inkwell Pro, red", "$7"),
+    }
+    site = serve({"/": page("Shop", *pages), **pages})
+    source = {"kind": "crawl", "config": "config.yaml", "task": "pages", "shop": "Mine"}
+    catalog.configure(sources=[source])
+    catalog.project.configure(site.url("/"))
+    catalog.project.run()
+    assert "has no rule of type product; give the source `fields`" in failure(catalog)
+    catalog.project.configure(site.url("/"), task={"parse": [{"type": "product"}]})
+    catalog.project.run("--fresh")
+    catalog.publish()
+    found = [(each["key"], each["price"], each["currency"], each["stock"]) for each in catalog.offers()]
+    assert found == [
+        ("sku:A-100", "1249.10", "EUR", "in_stock"),
+        (f"url:{site.url('/b')}", "5.00", "EUR", "out_of_stock"),
+    ]
+    catalog.configure(sources=[source | {"currency": "CAD"}])
+    catalog.publish()
+    assert sorted(each["currency"] for each in catalog.offers()) == ["CAD", "EUR", "EUR"]

@@ -7,6 +7,7 @@ from pdtbf.catalog.listings import ScanError
 from pdtbf.catalog.publish import report
 from tests.catalog.rig import CHALLENGE
 from tests.catalog.shops import ld_product, product_page, sitemap
+from tests.parse.product.offers import AT_200
 from tests.sites import Answer
 
 
@@ -39,12 +40,18 @@ def test_the_shapes_that_offers_come_in(read, serve):
     assert [(each.key, each.price, each.stock) for each in scan.listings] == [
         ("sku:loop", 3, "unknown"),
         ("sku:aggregate", 4, "unknown"),
-        ("sku:nested", 5, "out_of_stock"),
         ("sku:referred", 6, "in_stock"),
         ("sku:specified", 7, "unknown"),
-        ("sku:lowest", 8.5, "out_of_stock"),
+        ("sku:lowest", 9, "unknown"),
+        ("sku:nested", 50, "in_stock"),
     ]
-    assert (scan.listings[-1].category, scan.note[:18]) == ("Plans", "skipped 4 products")
+    assert (scan.listings[-2].category, scan.note[:18]) == ("Plans", "skipped 4 products")
+
+
+def test_the_price_is_what_one_buyer_pays_today_for_one(read, serve):
+    items = [item | {"name": name, "sku": name} for name, item in AT_200.items()]
+    scan = read("schema_org", serve({"/p": product_page({"@graph": items})}).url("/p"))
+    assert ([each.price for each in scan.listings], scan.note) == ([200] * len(items), "")
 
 
 def test_products_with_no_key_or_a_bad_link_in_a_legacy_charset(read, serve):
