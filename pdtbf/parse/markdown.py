@@ -1,6 +1,7 @@
 """`as: markdown`: what a reader sees of an element, with links that work away from the page."""
 
 import re
+from collections.abc import Container
 from itertools import chain, islice
 
 import turbohtml
@@ -19,6 +20,12 @@ _LANGUAGE = re.compile(
 )
 _NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
 _ROW_GROUPS = ("thead", "tbody", "tfoot")
+# Noncharacters, which stand around emphasis until its neighbours are known.
+_BOLD, _ITALIC = ("\ufdd0", "\ufdd1"), ("\ufdd2", "\ufdd3")
+_MARK = re.compile("[\ufdd0-\ufdd3]")
+_EMPHASIZED = [
+    re.compile(f"({start})( ?)([^\n {start}{end}][^\n{start}{end}]*?)( ?){end}") for start, end in (_ITALIC, _BOLD)
+]
 _LEADS_NOWHERE = re.compile(r"\Z|javascript:|vbscript:|data:", re.I)
 _IGNORED_IN_URLS = re.compile(r"[\0- ]")
 
@@ -49,9 +56,13 @@ def markdown_of_copy(copy: HtmlElement, base: str) -> str:
     _name_languages(root)
     _mark_terms(root)
     _undo_layout_tables(root)
-    _strip_spanning_tables(root)
+    _mark_emphasis(root, but=_strip_spanning_tables(root))
     root.rewrite_links(lambda href: _absolute_or_as_written(href, base))
-    return root.to_markdown(_STYLE)
+    # Two runs that touch are one.
+    markdown = root.to_markdown(_STYLE).replace(_BOLD[1] + _BOLD[0], "").replace(_ITALIC[1] + _ITALIC[0], "")
+    for pair in _EMPHASIZED:
+        markdown = pair.sub(_emphasized, markdown)
+    return _MARK.sub("", markdown)
 
 
 def _load_images(page: HtmlElement) -> None:
@@ -121,7 +132,7 @@ def _is(node: turbohtml.Node, *tags: str) -> bool:
     return isinstance(node, turbohtml.Element) and node.tag in tags
 
 
-def _strip_spanning_tables(root: turbohtml.Element) -> None:
+def _strip_spanning_tables(root: turbohtml.Element) -> Container[turbohtml.Element]:
     """Markdown has no spans, so such a table is written as HTML, which must not bring the site's styles and scripts."""
     tables = {cell.closest("table") for cell in root.select(":is(td, th):is([colspan], [rowspan])")}
     inside: dict[turbohtml.Element, None] = {}
@@ -135,6 +146,29 @@ def _strip_spanning_tables(root: turbohtml.Element) -> None:
             if element.tag in ("div", "dt", "dd"):
                 element.append(turbohtml.Text(" "))
             element.unwrap()
+    return inside
+
+
+def _mark_emphasis(root: turbohtml.Element, but: Container[turbohtml.Element]) -> None:
+    """turbohtml writes all of a page's emphasis as HTML once any has a letter past ASCII, so we write it ourselves."""
+    for element in root.select(":is(em, i, strong, b):not(pre *, code *)"):
+        if element not in but:
+            if element.select_one("p, div, li, table, pre, h1, h2, h3, h4, h5, h6") is None and element.text.strip():
+                opening, closing = _BOLD if element.tag in ("strong", "b") else _ITALIC
+                element.insert(0, turbohtml.Text(opening))
+                element.append(turbohtml.Text(closing))
+            element.tag = "span"
+
+
+def _emphasized(found: re.Match[str]) -> str:
+    """Without stars where Markdown would show them as they are, as between a bracket and a letter."""
+    opening, lead, words, trail = found.groups()
+    before, after = found.string[found.start() - 1 : found.start()], found.string[found.end() : found.end() + 1]
+    lead, trail = lead * bool(before.strip()), trail * bool(after.strip())
+    before, after = lead or before, trail or after
+    is_blocked = (before.isalnum() and not words[0].isalnum()) or (after.isalnum() and not words[-1].isalnum())
+    stars = "" if is_blocked else "**" if opening == _BOLD[0] else "*"
+    return f"{lead}{stars}{words}{stars}{trail}"
 
 
 def _absolute_or_as_written(href: str, base: str) -> str:
