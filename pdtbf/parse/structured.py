@@ -15,7 +15,7 @@ from pdtbf.base.errors import ConfigError, KeyPath
 from pdtbf.parse.charsets import Kind
 from pdtbf.parse.css import Css
 from pdtbf.parse.element import Element
-from pdtbf.parse.json_values import read_json
+from pdtbf.parse.json_values import read_literal
 from pdtbf.parse.page import Page, markup_of
 from pdtbf.parse.reading import AS_SHOWN, Reading
 from pdtbf.parse.steps import JsonStep
@@ -89,7 +89,7 @@ def json_ld_of(root: Element) -> Iterator[StructuredItem]:
     for script in self_and_matches(root, _SCRIPTS):
         media_type = script.attributes().get("type", "").partition(";")[0].strip().lower()
         if script.tag == "script" and media_type == "application/ld+json":
-            yield from json_ld_items(read_json(script.text()))
+            yield from json_ld_items(read_literal(script.text()))
 
 
 def _compact(value: Any) -> Any:

@@ -75,7 +75,7 @@ def test_the_tutorial(project, follow):
 
 
 def test_the_readme(project, follow, shop):
-    block = re.search(r"```sh\npdtbf crawl.*?```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)[0]
+    block = re.search(r"```sh\npdtbf crawl \S+ --each.*?```", (ROOT / "README.md").read_text(encoding="utf-8"), re.S)[0]
     follow(block, "https://shop.example", shop.origin)
     assert [row["title"] for row in rows(project, "items.csv")] == ["mug", "pot"]
 

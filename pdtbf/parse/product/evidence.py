@@ -18,15 +18,21 @@ from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS, State
 from pdtbf.parse.product.view import View, find_title
 
 SCRIPT, SIGN = "a script's data", "the price's sign"
-_ARTICLES = frozenset({"article", "newsarticle", "blogposting", "review"})
 # What templates write where they have nothing.
 _NO_VALUE = re.compile(r"n/?a|none|null|undefined|false|default|0+|\W*|\$\w+|.*\{\{.*|https?://.*", re.I)
 _URL_CODE = re.compile(r"(?<![%A-Za-z\d])[A-Za-z]*+\d[A-Za-z\d]*+")
 _NAMES_AN_ID = re.compile(
-    r"(?<![a-z])(sku|asin|product|id.product|(?:p|prod|product|item|goods|article|ad|listing|offer|lot).?"
+    r"(?<![a-z])(?<!category.)(?<!cat.)(?<!brand.)(?<!store.)(?<!shop.)(?<!user.)"
+    r"(sku|asin|product|id.product|id|(?:p|prod|product|item|goods|article|ad|listing|offer|lot).?"
     r"""(?:id|no|code|number))["']?\s?(?:[:=]|(?:id="[^"]*" )?value=)\s?\[?["']?\Z""",
     re.I,
 )
+_REPORTED_IDS = [
+    re.compile(
+        rf"""({key})["']?\s?(?:[:=]|value=)\s?\[?["']?((?=[\w.-]*\d)[\w.-]{{3,40}}+)(?:["'],?\s*[^\s"',]|\s*[,;}}])"""
+    )
+    for key in ("data-product-sku|data-sku", "ecomm_prodid", "content_ids", 'name="(?:product_id|id_product|product)"')
+]
 # A listing has a button for each of its products.
 _MAX_BUY_BUTTONS = 4
 
@@ -77,9 +83,15 @@ class Evidence:
             return not is_listing and bool(is_stocked)
         if self._can_be_bought() or marked.offers:
             return True
-        if marked.types & _ARTICLES or marked.open_graph.get("type") == "article" or shown.first < view.start - 2:
+        if marked.is_an_article or shown.first < view.start - 2:
             return False
-        signs = (next(self.labelled("sku"), None), self.shown_stock, next(self.ids_in_url(), None))
+        is_its_only_sum = all(each.amount == shown.amount for each in self.sums if each.may_be_price)
+        signs = (
+            is_its_only_sum and self.heading_fit >= 0.7 and shown.score >= SURE + 0.5,
+            next(self.labelled("sku"), None),
+            self.shown_stock,
+            next(self.ids_in_url(), None),
+        )
         return sum(map(bool, signs)) >= (1 if shown.score >= SURE else 2)
 
     def _can_be_bought(self) -> bool:
@@ -94,13 +106,22 @@ class Evidence:
         if shown and (same := next((each for each in stated if each.amount.value == shown.amount), None)):
             return same
         if stated:
-            # Structured data often keeps the price from before a sale, or the one without tax.
-            is_belied = all(each.is_former for each in self._sums_of(stated[0].amount.value))
-            if not (shown and shown.score >= SURE and self.heading_fit >= 0.7 and is_belied):
+            if not self._belies(stated[0].amount.value):
                 return stated[0]
         elif in_state := self._price_in_state():
             return in_state
         return Price(Finding(shown.amount, "the sum near the title"), Finding(shown.sign, SIGN)) if shown else None
+
+    def _belies(self, stated: float) -> bool:
+        """Structured data often keeps the price from before a sale, or the one without tax."""
+        shown, view = self._shown, self.view
+        if not (shown and view and shown.score >= SURE and self.heading_fit >= 0.7):
+            return False
+        if seen := self._sums_of(stated):
+            return all(each.is_former for each in seen) and shown.amount < stated
+        # It may be shown in some form that was not read as a sum.
+        numbers = re.findall(r"\d+", re.sub(r"(?<=\d)[., '](?=\d{3}\b)", "", "|".join(view.texts)))
+        return shown.score >= SURE + 1 and (str(int(stated)) not in numbers or stated < 10)
 
     def _price_in_state(self) -> Price | None:
         shown = self._shown
@@ -139,6 +160,13 @@ class Evidence:
     def in_state(self, *keys: str) -> Iterator[Finding]:
         for value in self.state.values(keys):
             yield from (Finding(text, SCRIPT) for text in strings_in(value))
+
+    def reported_ids(self) -> Iterator[Finding]:
+        """What the page calls its product's code in a form or to an advertiser, if it names just one."""
+        for pattern in _REPORTED_IDS:
+            if len(found := {code: key for key, code in pattern.findall(self.page.text)}) == 1:
+                [(code, key)] = found.items()
+                yield Finding(code, f"{key!r} in the page")
 
     def ids_in_url(self) -> Iterator[Finding]:
         """The parts of the URL that the page's source calls a product's id, as in `data-product-id="123"`."""

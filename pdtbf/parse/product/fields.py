@@ -12,7 +12,7 @@ from pdtbf.parse.offers import term_of
 from pdtbf.parse.product.currencies import currency_of, declared_currency
 from pdtbf.parse.product.evidence import SCRIPT, SIGN, Evidence, has_value
 from pdtbf.parse.product.marked_up import OPEN_GRAPH, source_of, strings_in
-from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK
+from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK, codes_named_sku
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS
 from pdtbf.parse.text import line_of, lines_of
 
@@ -86,11 +86,15 @@ def _codes(found: Evidence) -> Iterator[Finding]:
     yield from marked.shared_by_offers("sku")
     if labelled:
         yield labelled
+    if found.view:
+        yield from codes_named_sku(found.view)
     for value, source in marked.values("productID", "productId", "productGroupID"):
         yield Finding(re.sub(r"\A(?:sku|mpn|isbn|upc):\s*", "", value).partition(" ")[0], source)
     yield from found.in_state(*SKU_KEYS)
     yield from found.ids_in_url()
     yield from marked.values("product:retailer_item_id", "product:retailer_part_no")
+    yield from found.reported_ids()
+    yield from marked.values("mpn")
     yield from found.labelled("model")
 
 

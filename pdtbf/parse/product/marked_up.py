@@ -20,6 +20,7 @@ _GOODS = frozenset({"book", "car", "vehicle", "motorcycle", "videogame", "softwa
 _WAYS_IN = ("mainEntity", "about", "object", "itemOffered", "mainContentOfPage")
 OPEN_GRAPH = "Open Graph"
 _SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": OPEN_GRAPH}
+_ARTICLES = ("article", "newsarticle", "blogposting", "review")
 _SAME = 0.6
 _SEPARATOR = re.compile(r" [|–—―·•»:-]+ ")
 
@@ -47,6 +48,7 @@ class MarkedUp:
         self.types = {term_of(name) for item in items for name in strings_in(item.get("@type"))}
         self.titles = [*strings_in(self.open_graph.get("title")), page_title, _SEPARATOR.split(page_title)[0]]
         self._headings = [words_of(each) for each in (*headings, *self.titles)]
+        self._has_heading = any(headings)
         self._reader = OfferReader(items, self.amount, date.today())
         found = [each for item in items for each in self._products_in(item)]
         self.lists_others = len({next(strings_in(each.get("name")), "") for each in found}) > 1
@@ -77,6 +79,10 @@ class MarkedUp:
         return any(
             "product" in each.lower() and "group" not in each for each in strings_in(self.open_graph.get("type"))
         )
+
+    @property
+    def is_an_article(self) -> bool:
+        return not self.types.isdisjoint(_ARTICLES) or self.open_graph.get("type") == "article"
 
     def amount(self, value: Any) -> Decimal | None:
         """Shops write 0 for a price that they do not tell."""
@@ -136,9 +142,10 @@ class MarkedUp:
 
         fits = [fit(product) for product in found]
         best = max(fits, default=0)
-        if best < (_SAME if self.lists_others else 0.25):
+        if best < (0.25 if not self.lists_others else 0.4 if self.says_product else _SAME):
             is_nameless = not any(map(self.name_of, found)) and len(found) == 1
-            return found if is_nameless or (self.says_product and not self.lists_others) else []
+            is_alone = not self.lists_others and (self.says_product or not (self._has_heading or self.is_an_article))
+            return found if is_nameless or is_alone else []
         leader = found[fits.index(best)]
         name = words_of(self.name_of(leader))
         # In the leader's syntax, a like name is a like product. In the other, it is the same one, named otherwise.

@@ -11,6 +11,8 @@ IN_STOCK, OUT_OF_STOCK = "in_stock", "out_of_stock"
 # In pieces of text after the title.
 _REACH_OF_STOCK = 80
 _CODE = r"(?=[\w./-]*\d)[a-z\d][\w./-]{1,38}[a-z\d]"
+_SPACED_CODE = r"(?-i:(?=.*\d)[A-Z\d][A-Z\d./-]*(?: [A-Z\d./-]+){1,3})\Z"
+_BARE_CODE = re.compile(rf"(?![\d.]{{,3}}\Z|\d+\.\d\d\Z){_CODE}", re.I)
 
 
 def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
@@ -19,7 +21,7 @@ def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]
 
 
 _LABELS = {
-    "sku": _labelled(words.SKU_LABEL, _CODE),
+    "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}"),
     "model": _labelled(words.MODEL_LABEL, rf"{_CODE}\Z"),
     "gtin": _labelled(words.GTIN_LABEL, r"\d[\d-]{6,15}\d"),
     "brand": _labelled(words.BRAND_LABEL + r"\s*(?:[:：]|\Z)", r"\w[^:|]{0,39}\Z"),
@@ -40,6 +42,12 @@ def labelled_values(view: View, kind: str) -> Iterator[Finding]:
         is_a_label = kind != "brand" or ":" in text or node.tag in ("th", "td", "dt")
         if is_a_label and (match := value.match(rest)) and view.is_own(node) and not view.part(node).is_link:
             yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
+
+
+def codes_named_sku(view: View) -> Iterator[Finding]:
+    for text, node in zip(view.texts, view.nodes, strict=True):
+        if _BARE_CODE.fullmatch(text) and "sku" in view.part(node).names.split() and view.is_own(node):
+            yield Finding(text, "the part named sku")
 
 
 def shown_stock(view: View) -> Finding | None:

@@ -15,7 +15,7 @@ from pdtbf.parse.text import line_of
 Node = turbohtml.Element
 
 # How many pieces of text are read on each side of the title.
-_BEFORE, _AFTER = 30, 400
+_BEFORE, _AFTER = 30, 600
 # Enough to see whether the page bears out its structured data.
 _GLANCE = 80
 _MAX_NODES = 20_000
@@ -24,6 +24,7 @@ _MAX_PIECE_CHARS = 300
 _UNSEEN = frozenset({"script", "style", "noscript", "option", "title", "textarea", "iframe", "desc"})
 _LESSER_TITLES = "[itemprop=name], h2, h3, [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
 _CARD_TAGS = frozenset({"li", "div", "article", "a", "td", "tr", "table", "section", "figure", "form"})
+_NAMING_ATTRIBUTES = ("class", "id", "itemprop", "data-testid", "data-test")
 _DIGIT = re.compile(r"\d")
 _CONTROLS = "button, input:is([type=submit], [type=button], [type=image]), a:is([class*=cart i], [class*=buy i])"
 # Chinese, Japanese and Thai have no spaces, so each character counts as a word.
@@ -152,7 +153,7 @@ class View:
         return says
 
     def is_named_a_price(self, index: int) -> bool:
-        names = (f"{node.attr('class')} {node.attr('id')}" for node in _around(self.nodes[index], 2))
+        names = (node.attr(name) or "" for node in _around(self.nodes[index], 2) for name in _NAMING_ATTRIBUTES)
         return words.PRICE_NAME.search(" ".join(names).lower()) is not None
 
     def matching(self, pattern: re.Pattern[str], max_chars: int, reach: int = _AFTER) -> Iterator[int]:
@@ -170,7 +171,7 @@ def _pieces(nodes: Iterable[object]) -> Iterator[tuple[str, Node]]:
 
 def _inside(outer: Part, node: Node) -> Part:
     tag, classes, style = node.tag, node.attr("class") or "", node.attr("style") or ""
-    written = f"{classes} {node.attr('id') or ''} {node.attr('data-testid') or node.attr('data-test') or ''}"
+    written = " ".join(filter(None, map(node.attr, _NAMING_ATTRIBUTES)))
     names = " ".join(_NAME_PART.findall(written[:_MAX_PIECE_CHARS])).lower()
     is_link = tag == "a" and _is_page_link(node)
     # A class such as `hidden md:block` hides an element only on some screens.

@@ -151,4 +151,7 @@ ELSEWHERE_NAME = re.compile(
     r"|bestsellers?|carousel|mini ?(?:cart|basket)|cart (?:drawer|dropdown|preview)"
     r"|mega ?menu|newsletter|cookies?|comments?|reviews)\b"
 )
-HIDDEN_NAME = re.compile(r"(?:^|\s)(?:hidden|hide|d-none|is-hidden|ng-hide|none|invisible)(?:\s|$)")
+# With a short prefix, but not one for a size of screen or for a screen reader.
+HIDDEN_NAME = re.compile(
+    r"(?:^|\s)(?:(?!xs|sm|md|lg|xl|sr|vis)[a-z]{1,3}-)?(?:hidden|hide)(?:\s|$)|(?:^|\s)(?:d-)?none(?:\s|$)"
+)

@@ -64,6 +64,7 @@ def test_the_price_is_what_one_buyer_pays_today_for_one(name):
         json_ld({"@type": "Offer", "price": 24, "priceCurrency": "USD", "itemOffered": {"@type": "Product"}}),
         json_ld(kettle(5) | {"name": "Copper Polish"}, kettle(), {"@type": "ItemList", "itemListElement": kettle(9)}),
         json_ld(kettle() | {"@type": "Book"}),
+        json_ld(kettle()).replace("}]", ",}]"),
         "<div itemscope itemtype=http://schema.org/Product><b itemprop=name>Copper Kettle</b>"
         "<meta itemprop=price content='$24'><meta itemprop=priceCurrency content=USD></div>",
         "<meta property=og:type content=product><meta property=product:price:amount content=30>"
@@ -169,6 +170,10 @@ def test_a_shared_sign_is_settled_or_null(price, url, lang, more, code):
         ("<input type=hidden name=product_id value='81234'>", "sku", "81234"),
         ("<input type=hidden name=category_id value='81234'>", "sku", None),
         (json_ld(kettle(sku="N/A", brand="{{brand}}")), "sku", None),
+        ("<p>Product code: <b>175004 5066</b></p>", "sku", "175004 5066"),
+        ("<b class='meta sku'>HB095</b>", "sku", "HB095"),
+        ("<script>tag({ecomm_prodid: 'K-77'})</script>", "sku", "K-77"),
+        ("<script>tag({ecomm_prodid: ['K-77', 'K-78']})</script>", "sku", None),
         ("<p>EAN: 4006381333931</p>", "gtin", "4006381333931"),
         ("<p>EAN: 4006381333932</p>", "gtin", None),
         (json_ld(kettle(gtin="4006381333931"), kettle(gtin="96385074")), "gtin", None),
