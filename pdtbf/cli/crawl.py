@@ -12,11 +12,12 @@ from pdtbf.base.log import say
 from pdtbf.cli.flags import Draft, Flags, draft_of, page_options, refuse_files, save_new
 from pdtbf.cli.jobs import JobCommand, is_finished, job_folder, run_job, to_yaml
 from pdtbf.cli.options import STRICT_HELP, procs_option
-from pdtbf.cli.results import refuse_overwriting, write_per_input, write_records
+from pdtbf.cli.results import RECORDS_HELP, check_articles, refuse_overwriting, write_per_input, write_records
 from pdtbf.config.schema import Config
 from pdtbf.monitor.exit_status import HAS_GAPS
 from pdtbf.monitor.summary import JOB_COMMAND
 from pdtbf.state.opening import Intent
+from pdtbf.store.article_folder import is_folder
 from pdtbf.store.export import check_output
 
 
@@ -24,7 +25,7 @@ from pdtbf.store.export import check_output
 @click.argument("urls", nargs=-1, metavar="URL...")
 @click.option("--from", "url_file", metavar="FILE", help="A text, CSV or .xlsx list of URLs. Each row gets a result.")
 @click.option("--column", metavar="NAME", help="The list's column of URLs, by header or number.  [default: found]")
-@click.option("--output", "-o", default="-", metavar="FILE", help="Its extension is the format.  [default: stdout]")
+@click.option("--output", "-o", default="-", metavar="FILE", help=RECORDS_HELP)
 @page_options
 @click.option("--depth", type=click.IntRange(0), metavar="N", help="Go at most N links from a start URL.")
 @click.option("--max-pages", type=click.IntRange(1), metavar="N", help="Stop after N pages.")
@@ -45,7 +46,9 @@ def crawl(output: str, procs: int | None, fresh: bool, recrawl: bool, save_confi
     refuse_files(flags["urls"])
     draft = draft_of(Flags(**flags))
     config = draft.load().config
-    if output != "-":
+    if is_folder(output):
+        check_articles(config, output)
+    elif output != "-":
         check_output(output)
     if is_listed:
         refuse_overwriting(flags["url_file"], output)
@@ -56,9 +59,10 @@ def crawl(output: str, procs: int | None, fresh: bool, recrawl: bool, save_confi
     folder = job_folder(draft.data, config)
     if not flags["follow"] and not folder.exists() and (earlier := _job_of_anchors(draft, config)):
         folder, intent = earlier, replace(intent, accept_changes=True)
+    is_per_input = is_listed and not is_folder(output)
     with run_job(draft, folder, intent, procs) as (source, status):
-        if status in (0, HAS_GAPS) or (is_listed and status == 1 and is_finished(source)):
-            (write_per_input if is_listed else write_records)(source, None, output)
+        if status in (0, HAS_GAPS) or (is_per_input and status == 1 and is_finished(source)):
+            (write_per_input if is_per_input else write_records)(source, None, output)
     return status
 
 

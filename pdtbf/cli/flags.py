@@ -16,7 +16,7 @@ from pdtbf.base.secrets import is_credential
 from pdtbf.base.wording import suggest
 from pdtbf.cli.options import Command
 from pdtbf.config import Source, config_from_dict
-from pdtbf.config.schema import Conversion
+from pdtbf.config.schema import AUTOMATIC_FIELDS, Conversion
 from pdtbf.config.source import format_key
 from pdtbf.launch import compile_config
 from pdtbf.parse.css import PSEUDO_ELEMENT
@@ -41,6 +41,11 @@ _PASSWORD = re.compile(r"^(\w+://[^/?#:]*:)([^/?#]+)(?=@)")
 
 _PAGE_OPTIONS = (
     click.option(
+        "--extract",
+        type=click.Choice(list(AUTOMATIC_FIELDS)),
+        help="Read each page's main text, or its product, with no selectors. --field adds to it.",
+    ),
+    click.option(
         "--field",
         "fields",
         multiple=True,
@@ -62,6 +67,7 @@ class Flags:
     urls: Sequence[str]
     url_file: str | None = None
     column: str | None = None
+    extract: str | None = None
     fields: Sequence[str] = ()
     each: str | None = None
     follow: Sequence[str] = ()
@@ -106,14 +112,17 @@ class Draft:
 
 def draft_of(flags: Flags) -> Draft:
     draft = Draft()
+    # A wiki's histories and aliases would give each article many times.
+    once_each = True if flags.extract == "article" else None
     sections: dict[str, dict[str, Any]] = {
         "fetch": {"headers": dict(_header(text, draft) for text in flags.headers)},
-        "politeness": {"delay_s": flags.delay},
+        "politeness": {"delay_s": flags.delay, "nofollow": once_each},
         "scope": {
             "allow": list(flags.allow),
             "deny": list(flags.deny),
             "max_depth": flags.depth,
             "max_pages": flags.max_pages,
+            "canonical": once_each,
         },
     }
     for name, section in sections.items():
@@ -123,7 +132,7 @@ def draft_of(flags: Flags) -> Draft:
         "task_id": "pages",
         **_starts(flags, draft),
         **({"render": True} if flags.render else {}),
-        "parse": _rules(flags.fields, flags.each),
+        "parse": [_automatic_rule(flags)] if flags.extract else _rules(flags.fields, flags.each),
         "follow": [{dialect_of(each): each} for each in flags.follow] if flags.follow else [{"every_link": True}],
     }
     # A list names the pages that are wanted, unless a flag speaks of links.
@@ -193,11 +202,27 @@ def _header(text: str, draft: Draft) -> tuple[str, str]:
     return name, f"${{{variable}}}"
 
 
-def _rules(fields: Sequence[str], each: str | None) -> list[dict[str, Any]]:
+def _automatic_rule(flags: Flags) -> dict[str, Any]:
+    if flags.each is not None:
+        raise UsageError(f"--extract reads one {flags.extract} from a whole page, so it does not go with --each.")
+    content: dict[str, Any] = {}
+    for name, spec in _specs(flags.fields).items():
+        if dialect_of(spec["select"]) == "xpath":
+            spec = {"xpath": spec.pop("select"), **spec}
+        content[name] = spec["select"] if spec.keys() == {"select"} else spec
+    return {"type": flags.extract, **({"content": content} if content else {})}
+
+
+def _specs(fields: Sequence[str]) -> dict[str, dict[str, Any]]:
     specs: dict[str, dict[str, Any]] = {}
-    for name, spec in map(_field, fields or ["title=title" if each is None else "text=:scope"]):
+    for name, spec in map(_field, fields):
         if specs.setdefault(name, spec) is not spec:
             raise UsageError(f"--field {name} is given twice; rename one.")
+    return specs
+
+
+def _rules(fields: Sequence[str], each: str | None) -> list[dict[str, Any]]:
+    specs = _specs(fields or ["title=title" if each is None else "text=:scope"])
     dialect = "xpath" if any(dialect_of(spec["select"]) == "xpath" for spec in specs.values()) else "css"
     if dialect == "xpath":
         specs = {name: spec | {"select": as_xpath(spec["select"])} for name, spec in specs.items()}

@@ -11,14 +11,17 @@ from pdtbf.base.log import printable, say
 from pdtbf.base.wording import counted, speed
 from pdtbf.cli.options import config_argument, set_option
 from pdtbf.config import Source, load_config
+from pdtbf.config.schema import Config
 from pdtbf.config.url_file import url_file_of
 from pdtbf.monitor.per_input import InputRows
 from pdtbf.monitor.stats import read_status
 from pdtbf.monitor.summary import command, summary_lines, verdict
 from pdtbf.state.records import iter_records
-from pdtbf.store.export import check_output, export
+from pdtbf.store.article_folder import REMEDY, check_folder, is_folder
+from pdtbf.store.export import check_output, export, export_articles
 
 OUTPUT_HELP = ".jsonl, .json, .csv, .xlsx or .parquet.  [default: stdout]"
+RECORDS_HELP = ".jsonl, .json, .csv, .xlsx or .parquet, or FOLDER/ for articles as Markdown.  [default: stdout]"
 
 
 @click.command()
@@ -44,7 +47,7 @@ def status(config: Path, as_json: bool, overrides: tuple[str, ...]) -> None:
 
 @click.command("export")
 @config_argument
-@click.option("--output", "-o", default="-", metavar="FILE", help=OUTPUT_HELP)
+@click.option("--output", "-o", default="-", metavar="FILE", help=RECORDS_HELP)
 @click.option("--task", metavar="ID", help="Only this task's records.")
 @click.option("--per-input", is_flag=True, help="At least one row for each row of start_urls_file, with its outcome.")
 @set_option
@@ -54,9 +57,22 @@ def export_records(config: Path, output: str, task: str | None, per_input: bool,
 
 
 def write_records(source: Source, task: str | None, output: str) -> None:
-    count = export(iter_records(source.config, task), output)
+    records = iter_records(source.config, task)
+    if is_folder(output):
+        say(export_articles(records, output))
+        return
+    count = export(records, output)
     if output != "-":
         say(f"Wrote {counted(count, 'record')} to {output}.")
+
+
+def check_articles(config: Config, output: str) -> None:
+    """Before a crawl that flags describe, whose fields are all known."""
+    if not any("markdown" in rule.field_names for task in config.tasks for rule in task.parse):
+        raise UsageError(
+            f"{output} is a folder, which holds articles, and these records have no field markdown; {REMEDY}."
+        )
+    check_folder(output)
 
 
 def write_per_input(source: Source, task: str | None, output: str) -> None:

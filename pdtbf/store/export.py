@@ -18,6 +18,7 @@ import msgspec
 from pdtbf.base.errors import PdtbfError, StateDamaged, UsageError, require
 from pdtbf.base.log import say
 from pdtbf.base.wording import counted
+from pdtbf.store.article_folder import is_folder, open_folder
 from pdtbf.store.records import META_FIELDS
 
 Records = Iterable[dict[str, Any]]
@@ -30,10 +31,12 @@ _SIGNED_NUMBER = re.compile(r"[-+][0-9]+([.,][0-9]+)*([eE][-+]?[0-9]+)?")
 def check_output(output: str) -> Path:
     """Raises UsageError unless this installation can write such a file. `crawl` asks before it starts."""
     suffix = Path(output).suffix.lower()
+    if is_folder(output):
+        raise UsageError(f"cannot write {output}: only articles can go to a folder; name a file, such as rows.csv")
     if suffix not in _FORMATS:
         raise UsageError(
             f"cannot tell the format of {output!r}; end its name with {', '.join(_FORMATS)}, "
-            "or use - for JSON Lines on stdout"
+            "or use - for JSON Lines on stdout. A folder for articles ends with /"
         )
     if suffix == ".parquet":
         require("pyarrow", "parquet", "Export to Parquet")
@@ -65,6 +68,27 @@ def export(records: Records, output: str, columns: Sequence[str] = ()) -> int:
         return tally.count
     written = f"Wrote {counted(tally.count, 'record')} to {'stdout' if output == '-' else output}"
     raise StateDamaged(f"{tally.damage}\n{written + ', which may not be all' if tally.count else 'Wrote nothing'}.")
+
+
+def export_articles(records: Records, output: str) -> str:
+    """To a folder. Returns what to tell the user. From a damaged crawl it writes what it can, and then raises."""
+    tally = _Tally(records, ())
+    with _interruptible(), open_folder(output) as folder:
+        try:
+            folder.stage(tally)
+            folder.publish(is_complete=tally.damage is None)
+        except KeyboardInterrupt:
+            say(f"Interrupted. Export again to bring {output} up to date.")
+            raise
+    written = f"Wrote {counted(folder.written, 'article')} to {output}"
+    if tally.damage:
+        raise StateDamaged(f"{tally.damage}\n{written}, which may not be all, and removed none.")
+    notes = (
+        (folder.removed, "Removed {} of an earlier export.", "stale article"),
+        (folder.others, "Left out {} with no field markdown; export to a file for those.", "record"),
+        (folder.repeated, "Left out {} for a URL that has a file already; --task chooses one task's.", "record"),
+    )
+    return " ".join([f"{written}.", *(note.format(counted(number, noun)) for number, note, noun in notes if number)])
 
 
 class _Tally:

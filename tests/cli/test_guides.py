@@ -109,6 +109,7 @@ def test_the_text_of_a_manual(project, follow, serve):
     assert "CREATE TABLE weather (\n    city            varchar(80),\n" in texts[site.url("/tutorial-table.html")]
     assert "\nboolean\t1 byte\tstate of true or false\n" in texts[site.url("/datatype-boolean.html")]
     assert not any("Prev\n" in text for text in texts.values())
+    assert len(list(project.folder.glob("manual/*.md"))) == len(texts)
 
 
 @pytest.mark.slow

@@ -27,13 +27,14 @@ from pdtbf.fetch.site import Sites
 from pdtbf.launch import compile_config
 from pdtbf.parse import Rules
 from pdtbf.parse.fields import is_empty
-from pdtbf.parse.page import Document, Extraction, RuleError
+from pdtbf.parse.page import Document, Extraction, Record, RuleError
 from pdtbf.pipeline.watchdog import Scoreboard, Watchdog
 
 # Where a saved page is taken to come from when nothing says. The name is reserved, and nothing is fetched.
 _NOWHERE = "https://page.invalid/"
 # A file of start URLs may hold millions, and this is to answer at once.
 _STARTS_READ = 20_000
+_SHOWN_CHARS = 300
 
 
 @click.command("try")
@@ -135,9 +136,19 @@ def _report_lines(
     yield f"Records: {len(found.records):,}" + (
         f" ({lacking:,} dropped for lack of a required field)" if lacking else ""
     )
-    yield from listing([as_json(record) for record in found.records], 2, whole=whole)
+    is_cut = not whole and any(rule.is_automatic for rule in task.parse)
+    yield from listing([as_json(_cut(record) if is_cut else record) for record in found.records], 2, whole=whole)
     yield ""
     yield from link_lines(found, Sites(config), scope, robots, whole=whole)
+
+
+def _cut(record: Record) -> Record:
+    """An article would scroll all else off the screen."""
+    return record | {
+        name: f"{value[:_SHOWN_CHARS]}... ({len(value):,} characters; --all shows them)"
+        for name, value in record.items()
+        if isinstance(value, str) and len(value) > 2 * _SHOWN_CHARS
+    }
 
 
 def _extract(config: Config, rules: Rules, task: Task, document: Document) -> Extraction:

@@ -8,7 +8,7 @@ from pdtbf.parse.article.credits import author_of, language_of, near_the_top, pu
 from pdtbf.parse.article.declared import Declared
 from pdtbf.parse.article.genres import SHORT, is_a_manual, is_a_text
 from pdtbf.parse.article.outline import Box, outline_of
-from pdtbf.parse.article.roles import Role
+from pdtbf.parse.article.roles import BoxRole
 from pdtbf.parse.article.titles import Titles
 from pdtbf.parse.article.trimming import Cuts
 from pdtbf.parse.automatic import Finding, Findings
@@ -72,7 +72,7 @@ def _html_of(page: Page) -> HtmlElement | None:
 def _shown(headline: Box | None, boxes: list[Box], root: HtmlElement) -> str:
     if headline is None:
         return ""
-    hidden = {box.node for box in boxes[headline.index + 1 : headline.end] if box.role is Role.HIDDEN}
+    hidden = {box.node for box in boxes[headline.index + 1 : headline.end] if box.role is BoxRole.HIDDEN}
     return line_of(HtmlElement(clean_copy(headline.node, hidden, set())[0], root.tree)).strip("\u200b ")
 
 

@@ -3,7 +3,7 @@
 from turbohtml import Element
 
 from pdtbf.parse.article.outline import INLINE, WRITTEN, Box, size_of
-from pdtbf.parse.article.roles import HEADINGS, Role
+from pdtbf.parse.article.roles import HEADINGS, BoxRole
 
 # A line counts as prose for what it has over this many letters.
 _LABEL_SIZE = 25
@@ -11,7 +11,7 @@ _LABEL_SIZE = 25
 _DECAY = 0.6
 _PARTS = frozenset({"ul", "ol", "li", "dl", "dd", "blockquote", "table", "tbody"})
 # What is left of the score of a box that is in one with a role.
-_DOUBT = dict.fromkeys(Role, 0.3) | {Role.COMMENTS: 0.02, Role.NOTICE: 0.02, Role.TEASER: 0.1}
+_DOUBT = dict.fromkeys(BoxRole, 0.3) | {BoxRole.COMMENTS: 0.02, BoxRole.NOTICE: 0.02, BoxRole.TEASER: 0.1}
 _MISPLACED = 0.3
 # A box in doubt needs this score all the same, or else a footer would pass for the text of an empty page.
 _MIN_DOUBTED_SCORE = 120
@@ -36,12 +36,12 @@ def measure(boxes: list[Box]) -> None:
     teasers: dict[Box, list[Box]] = {}
     has_linked_title: set[Box] = set()
     for box in reversed(boxes):
-        if box.role is Role.FURNITURE and box.tag in INLINE and box.parent.own > _LABEL_SIZE and _is_phrase(box):
+        if box.role is BoxRole.FURNITURE and box.tag in INLINE and box.parent.own > _LABEL_SIZE and _is_phrase(box):
             # Such as an author's name within a sentence.
             box.role = None
         if len(row := teasers.get(box, ())) >= _MIN_TEASERS:
             for teaser in row:
-                teaser.role = Role.TEASER
+                teaser.role = BoxRole.TEASER
                 _add(teaser, -1)
         prose = own_prose(box)
         box.size += box.own

@@ -11,7 +11,7 @@ from turbohtml import Element
 
 from pdtbf.parse.article.declared import Declared, listed, tidy
 from pdtbf.parse.article.outline import INLINE, Box
-from pdtbf.parse.article.roles import Role
+from pdtbf.parse.article.roles import BoxRole
 from pdtbf.parse.article.titles import Titles
 from pdtbf.parse.automatic import Finding
 from pdtbf.parse.page import Page
@@ -19,7 +19,7 @@ from pdtbf.parse.page import Page
 _BOXES_BEFORE, _BOXES_AFTER = 5, 40
 _PARAGRAPH_SIZE = 100
 _MAX_NEAR = 150
-_ABOUT_OTHERS = (Role.COMMENTS, Role.TEASER, Role.CAPTION)
+_ABOUT_OTHERS = (BoxRole.COMMENTS, BoxRole.TEASER, BoxRole.CAPTION)
 
 _AUTHOR_METAS = ("author", "article:author", "citation_author", "dc.creator", "dcterms.creator", "byl")
 _AUTHOR_MARKS = "[rel~=author], [itemprop~=author], [class*=author i], [class*=byline i]"

@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element, Text
 
-from pdtbf.parse.article.roles import HEADINGS, Role, Roles
+from pdtbf.parse.article.roles import HEADINGS, BoxRole, Roles
 
 NEVER_TEXT = frozenset(
     {"script", "style", "svg", "iframe", "noembed", "noframes", "object", "video", "audio", "canvas", "template"}
@@ -34,7 +34,7 @@ class Box:
         *("role", "score", "size", "tag", "written"),
     )
 
-    def __init__(self, node: Element, tag: str, parent: "Box | None", index: int, role: Role | None) -> None:
+    def __init__(self, node: Element, tag: str, parent: "Box | None", index: int, role: BoxRole | None) -> None:
         self.node = node
         self.tag = tag
         if parent:
@@ -76,7 +76,7 @@ def outline_of(body: Element) -> list[Box]:
                     box.has_image = True
                     continue
                 # In a heading, a button opens the section.
-                role = Role.HIDDEN if tag == "button" and box.tag not in HEADINGS else role_of(node, tag)
+                role = BoxRole.HIDDEN if tag == "button" and box.tag not in HEADINGS else role_of(node, tag)
                 inner = box
                 if role or tag not in INLINE:
                     boxes.append(inner := Box(node, tag, box, len(boxes), role))
@@ -96,7 +96,10 @@ def outline_of(body: Element) -> list[Box]:
 def _sum_up(box: Box) -> bool:
     """Measures a menu or a small piece of furniture as a whole. They have most of a page's elements."""
     node = box.node
-    if box.role in (Role.HEADER, Role.CAPTION) or node.select_one("h1, h2, blockquote, script, style") is not None:
+    if (
+        box.role in (BoxRole.HEADER, BoxRole.CAPTION)
+        or node.select_one("h1, h2, blockquote, script, style") is not None
+    ):
         return False
     size = size_of(node.text)
     linked = size_of(" ".join([link.text for link in node.select("a")]))

@@ -7,7 +7,7 @@ from functools import lru_cache
 from turbohtml import Element
 
 
-class Role(IntEnum):
+class BoxRole(IntEnum):
     """Of two that an element claims, the later holds."""
 
     # One of a row of summaries of other pages. Its shape shows that, and not its names.
@@ -23,20 +23,22 @@ class Role(IntEnum):
     COMMENTS = auto()
 
 
-def _each(role: Role, words: str) -> dict[str, Role]:
+def _each(role: BoxRole, words: str) -> dict[str, BoxRole]:
     return dict.fromkeys(words.split(), role)
 
 
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
-_BY_TAG = _each(Role.FURNITURE, "nav aside footer form dialog") | {
-    "header": Role.HEADER,
-    "figcaption": Role.CAPTION,
-    "noscript": Role.HIDDEN,
+_BY_TAG = _each(BoxRole.FURNITURE, "nav aside footer form dialog") | {
+    "header": BoxRole.HEADER,
+    "figcaption": BoxRole.CAPTION,
+    "noscript": BoxRole.HIDDEN,
 }
-_BY_ARIA = _each(Role.FURNITURE, "navigation banner contentinfo complementary search dialog alertdialog menu toolbar")
+_BY_ARIA = _each(
+    BoxRole.FURNITURE, "navigation banner contentinfo complementary search dialog alertdialog menu toolbar"
+)
 _BY_WORD = (
     _each(
-        Role.FURNITURE,
+        BoxRole.FURNITURE,
         "nav navbar navbox navheader menu pagination pager prev previous skip jump toc aside rail "
         "masthead toolbar widget catlinks noprint nocontent "
         "ad ads adv sponsor sponsored promo promotion banner cta "
@@ -46,11 +48,11 @@ _BY_WORD = (
         "byline author authors bio meta metadata date timestamp tags categories copyright disclaimer feedback "
         "slideshow carousel player pullquote btn button",
     )
-    | _each(Role.COMMENTS, "comment comments commentlist disqus replies respond")
-    | _each(Role.NOTICE, "cookie cookies consent gdpr")
-    | _each(Role.CAPTION, "caption credit credits")
-    | _each(Role.HEADER, "header")
-    | _each(Role.HIDDEN, "editsection headerlink viewcode")
+    | _each(BoxRole.COMMENTS, "comment comments commentlist disqus replies respond")
+    | _each(BoxRole.NOTICE, "cookie cookies consent gdpr")
+    | _each(BoxRole.CAPTION, "caption credit credits")
+    | _each(BoxRole.HEADER, "header")
+    | _each(BoxRole.HIDDEN, "editsection headerlink viewcode")
 )
 # Long enough to be told inside a word, as in "relatedposts".
 _FURNITURE_STEM = re.compile("navigation|breadcrumb|sidebar|footer|advert|social|newsletter|related|gallery")
@@ -72,13 +74,13 @@ class Roles:
     """Of one page's elements, most of which share their classes with others."""
 
     def __init__(self, body: Element) -> None:
-        self._by_names: dict[str, Role | None] = {"": None}
+        self._by_names: dict[str, BoxRole | None] = {"": None}
         # One query finds the few with these attributes, far sooner than each element could be asked.
         self._told = {node: role for node in body.select(_TELLING) if (role := _by_attributes(node))}
 
-    def of(self, node: Element, tag: str) -> Role | None:
+    def of(self, node: Element, tag: str) -> BoxRole | None:
         told = self._told.get(node)
-        if told is Role.HIDDEN or tag in _TABLE_PARTS:
+        if told is BoxRole.HIDDEN or tag in _TABLE_PARTS:
             return told
         classes = node.attr("class") or ""
         if tag == "aside" and _NOTES.intersection(_WORD.findall(f"{classes} {node.attr('role')}")):
@@ -88,39 +90,39 @@ class Roles:
             return None if _is_anchor(node, name, classes) else role
         return role
 
-    def _named(self, names: str) -> Role | None:
+    def _named(self, names: str) -> BoxRole | None:
         if names in self._by_names:
             return self._by_names[names]
         found = None
         for name in names[:_MAX_NAME_CHARS].split():
             # "hidden md:block" is hidden only on small screens.
-            if (role := _by_name(name)) and not (role is Role.HIDDEN and ":" in names):
+            if (role := _by_name(name)) and not (role is BoxRole.HIDDEN and ":" in names):
                 found = _stronger(found, role)
         self._by_names[names] = found
         return found
 
 
-def _by_attributes(node: Element) -> Role | None:
+def _by_attributes(node: Element) -> BoxRole | None:
     hidden, aria = node.attr("hidden"), node.attr("role")
     if hidden is not None or node.attr("aria-hidden") == "true" or _INVISIBLE.search(node.attr("style") or ""):
         # A reader can open a tab, and the browser's search opens the rest.
-        return None if aria == "tabpanel" or hidden == "until-found" else Role.HIDDEN
+        return None if aria == "tabpanel" or hidden == "until-found" else BoxRole.HIDDEN
     return _BY_ARIA.get(aria or "")
 
 
 # The pages of a site share their names.
 @lru_cache(maxsize=4096)
-def _by_name(name: str) -> Role | None:
+def _by_name(name: str) -> BoxRole | None:
     if name in _HIDING_CLASSES:
-        return Role.HIDDEN
-    found = Role.FURNITURE if _FURNITURE_STEM.search(name.lower()) else None
+        return BoxRole.HIDDEN
+    found = BoxRole.FURNITURE if _FURNITURE_STEM.search(name.lower()) else None
     for word in _WORD.findall(name):
         if role := _BY_WORD.get(word.lower()):
             found = _stronger(found, role)
     return None if found is None or _SAYS_NOTHING.match(name) else found
 
 
-def _stronger(one: Role | None, other: Role) -> Role:
+def _stronger(one: BoxRole | None, other: BoxRole) -> BoxRole:
     return other if one is None or other > one else one
 
 

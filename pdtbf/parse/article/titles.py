@@ -6,7 +6,7 @@ from itertools import islice
 from pdtbf.base.urls import host_of
 from pdtbf.parse.article.declared import Declared, tidy
 from pdtbf.parse.article.outline import Box, size_of
-from pdtbf.parse.article.roles import HEADINGS, Role
+from pdtbf.parse.article.roles import HEADINGS, BoxRole
 from pdtbf.parse.automatic import Finding
 
 _SEPARATOR = re.compile(r"(\s+(?:[-–—·•»«/~]|::|>>?)\s+|\s*[|｜]\s*|(?<=[^\0-\u2e7f])[_-]|[_-](?=[^\0-\u2e7f]))")
@@ -64,7 +64,7 @@ class Titles:
         share = max((len(text) / len(whole) for whole in self._wholes if text in whole), default=0)
         share = max(share, 0.6) if text in self._firsts and box.tag not in _MINOR else share if share > 0.3 else 0
         if box.tag not in HEADINGS:
-            return 0.2 * (share >= 0.6 and box.role in (None, Role.HEADER) and not self.is_site(text))
+            return 0.2 * (share >= 0.6 and box.role in (None, BoxRole.HEADER) and not self.is_site(text))
         link = box.node.select_one("a[href]") or box.node.closest("a[href]") if box.links else None
         is_logo = self.is_site(text) or (link is not None and _HOME.fullmatch(link.attr("href") or "#"))
         if is_logo and (link is not None or share < 1):
@@ -76,7 +76,7 @@ class Titles:
             if share < 0.1 and not is_only_h1:
                 return 0
         rank = share * (share > 0.3 or box.tag == "h1") + 0.7 * (box.tag == "h1")
-        is_aside = box.role is Role.HIDDEN or box.node.closest("nav, aside, footer") is not None
+        is_aside = box.role is BoxRole.HIDDEN or box.node.closest("nav, aside, footer") is not None
         return rank * (0.4 if is_aside else 0.7 if box.links else 1)
 
     def title(self, shown: str, headline: Box | None) -> Finding | None:

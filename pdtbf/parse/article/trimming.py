@@ -6,7 +6,7 @@ from turbohtml import Element
 
 from pdtbf.base.urls import host_of, normalize
 from pdtbf.parse.article.outline import INLINE, WRITTEN, Box
-from pdtbf.parse.article.roles import HEADINGS, Role
+from pdtbf.parse.article.roles import HEADINGS, BoxRole
 
 _MAX_CAPTION_SIZE = 300
 _MAX_LABEL_SIZE = 40
@@ -42,7 +42,7 @@ class Cuts:
                 position = box.index + 1
             elif box is headline or self._has_role(box):
                 self.furniture.add(box.node)
-            elif box.role is Role.CAPTION or self._is_picture(box, box.parent in with_paragraphs):
+            elif box.role is BoxRole.CAPTION or self._is_picture(box, box.parent in with_paragraphs):
                 self.captions.add(box.node)
             elif self._is_stray(box, box.parent in with_paragraphs):
                 self.furniture.add(box.node)
@@ -57,18 +57,18 @@ class Cuts:
             self.furniture.add(kept.pop().node)
 
     def _has_role(self, box: Box) -> bool:
-        if box.role is Role.HEADER:
+        if box.role is BoxRole.HEADER:
             inside = self._boxes[box.index + 1 : box.end]
             has_more = any(each.own and each.tag not in HEADINGS and not each.role for each in inside)
             return has_more or box.links > 0 or bool(box.own and inside)
-        if self._is_manual and box.role not in (None, Role.HIDDEN) and _is_part_of_a_manual(box):
+        if self._is_manual and box.role not in (None, BoxRole.HIDDEN) and _is_part_of_a_manual(box):
             return False
         if box.tag == "noscript":
             return box.size > 0
-        if box.role is Role.FURNITURE and box.paragraphs <= 2 and box.node.select_one("blockquote > a[href]"):
+        if box.role is BoxRole.FURNITURE and box.paragraphs <= 2 and box.node.select_one("blockquote > a[href]"):
             # A post that the text quotes from a social network.
             return False
-        return box.role not in (None, Role.CAPTION)
+        return box.role not in (None, BoxRole.CAPTION)
 
     def _is_picture(self, box: Box, is_among_paragraphs: bool) -> bool:
         if self._is_manual or box.tag in _STRUCTURE or box.links > _MOSTLY * box.size:
@@ -96,9 +96,9 @@ class Cuts:
 
 def _is_part_of_a_manual(box: Box) -> bool:
     """Within a manual's text, a "sidebar" is a remark, and an id such as "following-links" names a subject."""
-    if box.role is Role.TEASER or box.parent.tag == "aside" or (box.tag in INLINE and box.parent.tag in WRITTEN):
+    if box.role is BoxRole.TEASER or box.parent.tag == "aside" or (box.tag in INLINE and box.parent.tag in WRITTEN):
         return True
-    if box.role is Role.COMMENTS:
+    if box.role is BoxRole.COMMENTS:
         return box.node.select_one("thead") is not None
     if 2 * box.links > box.size or box.tag in ("nav", "footer", "form"):
         return False
