@@ -260,7 +260,8 @@ class Task(Section, frozen=True, kw_only=True):
     @property
     def columns(self) -> list[str]:
         """The fields that its stored records are known to have. A pipeline may rename or remove any."""
-        return [] if self.pipeline or self.storage.target == "none" else self.stored_fields
+        rules = () if self.pipeline or self.storage.target == "none" else self.parse
+        return list(dict.fromkeys(name for rule in rules if rule.store for name in rule.field_names))
 
 
 class ReplyMatch(Section, frozen=True, kw_only=True):

@@ -15,7 +15,7 @@ from pdtbf.parse.product.marked_up import MarkedUp, strings_in
 from pdtbf.parse.product.shown_facts import OUT_OF_STOCK, labelled_values, shown_stock
 from pdtbf.parse.product.shown_prices import LIKELY, SURE, Sum, find_sums
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS, State
-from pdtbf.parse.product.view import View, find_title
+from pdtbf.parse.product.view import Vicinity, find_title
 
 SCRIPT, SIGN = "a script's data", "the price's sign"
 # What templates write where they have nothing.
@@ -27,12 +27,6 @@ _NAMES_AN_ID = re.compile(
     r"""(?:id|no|code|number))["']?\s?(?:[:=]|(?:id="[^"]*" )?value=)\s?\[?["']?\Z""",
     re.I,
 )
-_REPORTED_IDS = [
-    re.compile(
-        rf"""({key})["']?\s?(?:[:=]|value=)\s?\[?["']?((?=[\w.-]*\d)[\w.-]{{3,40}}+)(?:["'],?\s*[^\s"',]|\s*[,;}}])"""
-    )
-    for key in ("data-product-sku|data-sku", "ecomm_prodid", "content_ids", 'name="(?:product_id|id_product|product)"')
-]
 # A listing has a button for each of its products.
 _MAX_BUY_BUTTONS = 4
 
@@ -59,7 +53,7 @@ class Evidence:
         ]
         heading = find_title(root, marked.names + marked.titles)
         is_told = bool(self._stated_prices) and any(map(has_value, marked.values("sku")))
-        self.view = View(heading[0], is_a_glance=is_told) if heading else None
+        self.view = Vicinity(heading[0], is_a_glance=is_told) if heading else None
         self.heading_fit = heading[1] if heading else 0
         self.sums = find_sums(self.view, page.language) if self.view else []
         likely = (each for each in self.sums if each.may_be_price and each.score >= LIKELY)
@@ -160,13 +154,6 @@ class Evidence:
     def in_state(self, *keys: str) -> Iterator[Finding]:
         for value in self.state.values(keys):
             yield from (Finding(text, SCRIPT) for text in strings_in(value))
-
-    def reported_ids(self) -> Iterator[Finding]:
-        """What the page calls its product's code in a form or to an advertiser, if it names just one."""
-        for pattern in _REPORTED_IDS:
-            if len(found := {code: key for key, code in pattern.findall(self.page.text)}) == 1:
-                [(code, key)] = found.items()
-                yield Finding(code, f"{key!r} in the page")
 
     def ids_in_url(self) -> Iterator[Finding]:
         """The parts of the URL that the page's source calls a product's id, as in `data-product-id="123"`."""

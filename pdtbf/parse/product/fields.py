@@ -83,19 +83,15 @@ def _codes(found: Evidence) -> Iterator[Finding]:
     if labelled and labelled.value.lower() in re.split(r"[^a-z\d]+", url):
         yield labelled
     yield from stated
-    yield from marked.shared_by_offers("sku")
     if labelled:
         yield labelled
+    yield from marked.shared_by_offers("sku")
     if found.view:
         yield from codes_named_sku(found.view)
+    yield from found.ids_in_url()
     for value, source in marked.values("productID", "productId", "productGroupID"):
         yield Finding(re.sub(r"\A(?:sku|mpn|isbn|upc):\s*", "", value).partition(" ")[0], source)
     yield from found.in_state(*SKU_KEYS)
-    yield from found.ids_in_url()
-    yield from marked.values("product:retailer_item_id", "product:retailer_part_no")
-    yield from found.reported_ids()
-    yield from marked.values("mpn")
-    yield from found.labelled("model")
 
 
 def _gtins(found: Evidence) -> Iterator[Finding]:

@@ -48,6 +48,7 @@ class MarkedUp:
         self.types = {term_of(name) for item in items for name in strings_in(item.get("@type"))}
         self.titles = [*strings_in(self.open_graph.get("title")), page_title, _SEPARATOR.split(page_title)[0]]
         self._headings = [words_of(each) for each in (*headings, *self.titles)]
+        self._fits: dict[str, float] = {}
         self._has_heading = any(headings)
         self._reader = OfferReader(items, self.amount, date.today())
         found = [each for item in items for each in self._products_in(item)]
@@ -131,8 +132,10 @@ class MarkedUp:
                 yield each | {"@source": item["@source"]}
 
     def fit(self, name: str) -> float:
-        own = words_of(name)
-        return max(fit_in_title(own, each) for each in self._headings)
+        if name not in self._fits:
+            own = words_of(name)
+            self._fits[name] = max(fit_in_title(own, each) for each in self._headings)
+        return self._fits[name]
 
     def _own(self, found: list[StructuredItem]) -> list[StructuredItem]:
         def fit(product: StructuredItem) -> float:

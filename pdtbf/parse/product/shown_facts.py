@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from pdtbf.parse.automatic import Finding
 from pdtbf.parse.product import vocabulary as words
-from pdtbf.parse.product.view import Node, View
+from pdtbf.parse.product.view import Node, Vicinity
 
 IN_STOCK, OUT_OF_STOCK = "in_stock", "out_of_stock"
 # In pieces of text after the title.
@@ -22,13 +22,12 @@ def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]
 
 _LABELS = {
     "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}"),
-    "model": _labelled(words.MODEL_LABEL, rf"{_CODE}\Z"),
     "gtin": _labelled(words.GTIN_LABEL, r"\d[\d-]{6,15}\d"),
     "brand": _labelled(words.BRAND_LABEL + r"\s*(?:[:：]|\Z)", r"\w[^:|]{0,39}\Z"),
 }
 
 
-def labelled_values(view: View, kind: str) -> Iterator[Finding]:
+def labelled_values(view: Vicinity, kind: str) -> Iterator[Finding]:
     """Each that stands after its label, in the same piece of text or in the next."""
     label, value = _LABELS[kind]
     for index, text in enumerate(view.lowered):
@@ -44,13 +43,13 @@ def labelled_values(view: View, kind: str) -> Iterator[Finding]:
             yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
 
 
-def codes_named_sku(view: View) -> Iterator[Finding]:
+def codes_named_sku(view: Vicinity) -> Iterator[Finding]:
     for text, node in zip(view.texts, view.nodes, strict=True):
         if _BARE_CODE.fullmatch(text) and "sku" in view.part(node).names.split() and view.is_own(node):
             yield Finding(text, "the part named sku")
 
 
-def shown_stock(view: View) -> Finding | None:
+def shown_stock(view: Vicinity) -> Finding | None:
     """Templates keep the words for both states in the page, so a button that works outweighs a word."""
     said = {
         index: state

@@ -9,7 +9,7 @@ from itertools import islice, pairwise
 from pdtbf.parse.number_words import CURRENCY
 from pdtbf.parse.numbers import read_number
 from pdtbf.parse.product import vocabulary as words
-from pdtbf.parse.product.view import View
+from pdtbf.parse.product.view import Vicinity
 
 # The score at which a sum is taken for the price, and that at which it outweighs data that the page does not show.
 LIKELY, SURE = 3, 4.5
@@ -19,6 +19,7 @@ _NEIGHBOURS = 8
 _MAX_TEXT_CHARS = 120
 _DIGIT = re.compile(r"\d")
 _AMOUNT = re.compile(r"(?<![\d.,])(?:\d{1,3}(?: \d{3}(?!\d))+|\d+)(?:[.,'’]\d+)*+(?:[.,:][-–—]+)?")
+_BESIDE_DIGITS = re.compile(r"\D{0,5}\d[\d.,' ]*\D{0,8}")
 _SIGN = re.compile(CURRENCY)
 _SIGN_BEFORE = re.compile(rf"({CURRENCY}) ?\Z")
 _SIGN_AFTER = re.compile(rf" ?({CURRENCY})(\d\d(?![\d.,]))?")
@@ -54,7 +55,7 @@ class Sum:
         return not (self.is_former or self.is_other or self.is_elsewhere)
 
 
-def find_sums(view: View, language: Callable[[], str]) -> list[Sum]:
+def find_sums(view: Vicinity, language: Callable[[], str]) -> list[Sum]:
     sums: list[Sum] = []
     best = None
     for each in islice(_sums(view, language), _MAX_SUMS):
@@ -82,13 +83,13 @@ def find_sums(view: View, language: Callable[[], str]) -> list[Sum]:
     return sums
 
 
-def _sums(view: View, language: Callable[[], str]) -> Iterator[Sum]:
+def _sums(view: Vicinity, language: Callable[[], str]) -> Iterator[Sum]:
     texts, done = view.texts, -1
     for index, text in enumerate(texts):
         if index <= done or len(text) > _MAX_TEXT_CHARS or not _DIGIT.search(text):
             continue
         # Most numbers have no currency anywhere near, and are not called a price.
-        if not (_SIGN.search(" ".join(texts[max(0, index - 1) : index + 4])) or view.is_named_a_price(index)):
+        if not _may_be_a_sum(view, index):
             continue
         text, first, last = _joined(view, index, done)
         matches = list(_AMOUNT.finditer(text))
@@ -112,7 +113,16 @@ def _sums(view: View, language: Callable[[], str]) -> Iterator[Sum]:
             begun, done = end, last
 
 
-def _joined(view: View, index: int, done: int) -> tuple[str, int, int]:
+def _may_be_a_sum(view: Vicinity, index: int) -> bool:
+    """Looks only beside the digits, since the pattern for a currency is slow."""
+    text, texts = view.texts[index], view.texts
+    near = _BESIDE_DIGITS.findall(text)
+    if len(text) < 20:
+        near += (texts[index - 1][-5:], *(each[:8] for each in texts[index + 1 : index + 4] if len(each) < 20))
+    return _SIGN.search("|".join(near)) is not None or (len(text) < 20 and view.is_named_a_price(index))
+
+
+def _joined(view: Vicinity, index: int, done: int) -> tuple[str, int, int]:
     """A sum's currency and cents often have elements of their own."""
     texts, first, last = view.texts, index, index
     text = texts[index]
@@ -144,7 +154,7 @@ def _is_sign(text: str) -> bool:
     return _SIGN_BEFORE.search(text, max(0, len(text) - 9)) is not None and not _DIGIT.search(text[-6:])
 
 
-def _label(view: View, index: int, step: int) -> str:
+def _label(view: Vicinity, index: int, step: int) -> str:
     """The words beside a sum. Those that only happen to come next, as "Free shipping" may, are a block apart."""
     other = index + step
     if not 0 <= other < len(view.texts) or len(text := view.texts[other]) > _LABEL_CHARS:
@@ -158,7 +168,7 @@ def _label(view: View, index: int, step: int) -> str:
     return text if is_inline and len("".join(shared.text[:5000].split())) < 2 * _LABEL_CHARS else ""
 
 
-def _is_named_a_price(view: View, index: int, text: str, amount: re.Match[str]) -> bool:
+def _is_named_a_price(view: Vicinity, index: int, text: str, amount: re.Match[str]) -> bool:
     """For a number with no currency that we know."""
     rest = text[: amount.start()] + text[amount.end() :]
     is_bare = len(rest) <= 6 and not re.search(r"[%(x×/-]", rest)
@@ -166,7 +176,7 @@ def _is_named_a_price(view: View, index: int, text: str, amount: re.Match[str]) 
     return is_bare and view.is_named_a_price(index)
 
 
-def _judge(found: Sum, view: View) -> None:
+def _judge(found: Sum, view: Vicinity) -> None:
     node = view.nodes[found.last if _DIGIT.search(view.texts[found.last]) else found.first]
     if not _DIGIT.search(node.text):
         node = view.nodes[found.first + 1]

@@ -15,7 +15,10 @@ from pdtbf.parse.product.view import Node, likeness, words_of
 _MAX_OBJECTS = 8
 _MAX_OBJECT_CHARS = 60_000
 _SAME = 0.75
-_NAMED = re.compile(r"""(?:ame|itle)["']?\s?:\s?\[?("(?:[^"\\]|\\.){3,300}+"|'(?:[^'\\]|\\.){3,300}+')""")
+# A pattern that begins with a fixed text is searched for many times faster.
+_NAMED = [
+    re.compile(key + r"""["']?\s?:\s?\[?("(?:[^"\\]++|\\.)++"|'(?:[^'\\]++|\\.)++')""") for key in ("ame", "itle")
+]
 _BRACE = re.compile(r"[{}]")
 _JSON = json.JSONDecoder(strict=False)
 _HOLDERS = "script:not([src], [type*=ld]), [data-product^='{'], [data-product-json], [data-json^='{']"
@@ -80,8 +83,8 @@ def _named_objects(text: str, wanted: list[frozenset[str]]) -> Iterator[dict[str
     # A word that any escaping leaves alone spares the decoding of most names.
     plain = [word for each in wanted for word in each if word.isascii()]
     clue = re.compile("|".join(plain), re.I) if plain else None
-    for match in _NAMED.finditer(text):
-        if clue is None or clue.search(match[1]):
+    for match in (match for pattern in _NAMED for match in pattern.finditer(text)):
+        if len(match[1]) < 1000 and (clue is None or clue.search(match[1])):
             name = read_literal(f"[{match[1]}]") if "\\" in match[1] else [match[1]]
             own = words_of(str(name[0])) if name else frozenset()
             if any(likeness(own, each) >= _SAME for each in wanted) and (found := _object_around(text, match.start())):

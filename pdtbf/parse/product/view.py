@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import islice
 
 import turbohtml
@@ -15,9 +15,10 @@ from pdtbf.parse.text import line_of
 Node = turbohtml.Element
 
 # How many pieces of text are read on each side of the title.
-_BEFORE, _AFTER = 30, 600
+_BEFORE, _AFTER = 30, 400
 # Enough to see whether the page bears out its structured data.
-_GLANCE = 80
+_GLANCE = 50
+_REACH_OF_BUTTONS = 150
 _MAX_NODES = 20_000
 _MAX_TITLES = 300
 _MAX_PIECE_CHARS = 300
@@ -86,7 +87,9 @@ class Part:
     holds_title: bool = False
 
 
-class View:
+class Vicinity:
+    """The pieces before the title end at `start`."""
+
     def __init__(self, title: Node, *, is_a_glance: bool) -> None:
         self.title = title
         before = list(islice(_pieces(title.preceding), _BEFORE))[::-1]
@@ -143,7 +146,7 @@ class View:
     @cached_property
     def places_of_buying(self) -> list[int]:
         """The pieces that say "Add to cart"."""
-        return list(filter(self.says_buy, range(len(self.texts))))
+        return list(filter(self.says_buy, range(min(len(self.texts), self.start + _REACH_OF_BUTTONS))))
 
     def says_buy(self, index: int) -> bool:
         if (says := self._says_buy.get(index)) is None:
@@ -163,16 +166,16 @@ class View:
 
 def _pieces(nodes: Iterable[object]) -> Iterator[tuple[str, Node]]:
     for node in islice(nodes, _MAX_NODES):
-        if type(node) is turbohtml.Text and (parts := node.data.split()):
+        if type(node) is turbohtml.Text and not (text := node.data).isspace():
             parent = node.parent
-            if isinstance(parent, Node) and parent.tag not in _UNSEEN:
-                yield " ".join(parts)[:_MAX_PIECE_CHARS], parent
+            if isinstance(parent, Node) and parent.tag not in _UNSEEN and text:
+                yield " ".join(text.strip()[: 4 * _MAX_PIECE_CHARS].split())[:_MAX_PIECE_CHARS], parent
 
 
 def _inside(outer: Part, node: Node) -> Part:
     tag, classes, style = node.tag, node.attr("class") or "", node.attr("style") or ""
     written = " ".join(filter(None, map(node.attr, _NAMING_ATTRIBUTES)))
-    names = " ".join(_NAME_PART.findall(written[:_MAX_PIECE_CHARS])).lower()
+    names, is_named_elsewhere = _read_names(written[:_MAX_PIECE_CHARS])
     is_link = tag == "a" and _is_page_link(node)
     # A class such as `hidden md:block` hides an element only on some screens.
     is_hidden = words.HIDDEN_NAME.search(classes) and not re.search(
@@ -184,9 +187,16 @@ def _inside(outer: Part, node: Node) -> Part:
         is_hidden=bool(outer.is_hidden or is_hidden or node.attr("hidden") is not None or _NOT_DISPLAYED.search(style)),
         is_struck=outer.is_struck or tag in ("del", "s", "strike") or "line-through" in style,
         is_link=outer.is_link or is_link,
-        is_elsewhere=outer.is_elsewhere or tag in ("nav", "footer") or bool(words.ELSEWHERE_NAME.search(names)),
+        is_elsewhere=outer.is_elsewhere or tag in ("nav", "footer") or is_named_elsewhere,
         is_in_card=outer.is_in_card or (not outer.is_elsewhere and _is_card(node)),
     )
+
+
+# A page repeats its classes.
+@lru_cache(maxsize=128)
+def _read_names(written: str) -> tuple[str, bool]:
+    names = " ".join(_NAME_PART.findall(written)).lower()
+    return names, words.ELSEWHERE_NAME.search(names) is not None
 
 
 def _around(node: Node, levels: int) -> list[Node]:
@@ -196,15 +206,17 @@ def _around(node: Node, levels: int) -> list[Node]:
 
 def _is_card(node: Node) -> bool:
     """One of a row of like elements that each lead to a page: a listing's entry for a product."""
-    if (node.tag not in _CARD_TAGS and "-" not in node.tag) or not (own := _teasing(node)):
+    if node.tag not in _CARD_TAGS and "-" not in node.tag:
         return False
     classes = set((node.attr("class") or "").split())
-    likes = 0
+    likes = own = 0
     for siblings in (node.next_siblings, node.previous_siblings):
         for other in islice((each for each in siblings if isinstance(each, Node)), 4):
             theirs = (other.attr("class") or "").split()
             is_same = classes == set(theirs)
             if other.tag == node.tag and (is_same or not classes.isdisjoint(theirs)):
+                if not (own := own or _teasing(node)):
+                    return False
                 sign = min(own, _teasing(other))
                 likes += sign if is_same or sign == 2 else 0
                 if likes >= 2:
@@ -214,7 +226,7 @@ def _is_card(node: Node) -> bool:
 
 def _teasing(node: Node) -> int:
     """2 for a picture that leads to a page, and 1 for any link to a page beside a price."""
-    first = node if node.tag == "a" else node.select_one("a[href]")
+    first = node if node.tag == "a" else node.find("a")
     if first is None or len(text := node.text) > 20_000 or len(text := "".join(text.split())) > 600:
         return 0
     links = [each for each in ([node] if node.tag == "a" else node.select("a[href]")[:8]) if _is_page_link(each)]

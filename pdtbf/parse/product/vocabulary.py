@@ -112,7 +112,6 @@ BEFORE_TAX = re.compile(
 )
 
 _NUMBER = r"(?:_?(?:#|no|nr|number|num|n[°º]|id|code))"
-# A label for the shop's own code, and one that may be for the maker's.
 SKU_LABEL = _word(rf"""
     sku{_NUMBER}? (?:item|product|article|art|stock|catalog(?:ue)?|cat|style|web|ad|post|listing|lot)\.?{_NUMBER} asin
     (?:artikel|art|bestell|best|produkt|product|anzeigen|vare|varu)[.-]{{0,2}}_?(?:nummer|nr|code|id)
@@ -124,7 +123,6 @@ SKU_LABEL = _word(rf"""
     رمز_المنتج kode_produk mã_(?:sản_phẩm|sp) รหัสสินค้า 商品(?:编号|編號|番号|コード|货号) 货号 貨號 品番
     상품_?(?:코드|번호)
 """)
-MODEL_LABEL = _word(rf"model{_NUMBER} (?:part|mfr){_NUMBER} mpn model modell modelo модель 型番 型号")
 GTIN_LABEL = _word(r"ean(?:.?13)?(?:.code)? gtin(?:.?1[234])? upc isbn(?:.?13)? barcode jan(?:コード)? штрих.?код")
 BRAND_LABEL = _word(r"""
     brand(?:_name)? manufacturer marke hersteller marque fabricant marca fabricante merk marka producent značka

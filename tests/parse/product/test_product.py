@@ -172,8 +172,6 @@ def test_a_shared_sign_is_settled_or_null(price, url, lang, more, code):
         (json_ld(kettle(sku="N/A", brand="{{brand}}")), "sku", None),
         ("<p>Product code: <b>175004 5066</b></p>", "sku", "175004 5066"),
         ("<b class='meta sku'>HB095</b>", "sku", "HB095"),
-        ("<script>tag({ecomm_prodid: 'K-77'})</script>", "sku", "K-77"),
-        ("<script>tag({ecomm_prodid: ['K-77', 'K-78']})</script>", "sku", None),
         ("<p>EAN: 4006381333931</p>", "gtin", "4006381333931"),
         ("<p>EAN: 4006381333932</p>", "gtin", None),
         (json_ld(kettle(gtin="4006381333931"), kettle(gtin="96385074")), "gtin", None),
