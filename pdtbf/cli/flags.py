@@ -128,12 +128,13 @@ def draft_of(flags: Flags) -> Draft:
     for name, section in sections.items():
         if given := {key: value for key, value in section.items() if value not in (None, [], {})}:
             draft.data[name] = given
+    links = [{"every_link": True}, *([{"listed_products": True}] if flags.extract == "product" else [])]
     task = {
         "task_id": "pages",
         **_starts(flags, draft),
         **({"render": True} if flags.render else {}),
         "parse": [_automatic_rule(flags)] if flags.extract else _rules(flags.fields, flags.each),
-        "follow": [{dialect_of(each): each} for each in flags.follow] if flags.follow else [{"every_link": True}],
+        "follow": [{dialect_of(each): each} for each in flags.follow] if flags.follow else links,
     }
     # A list names the pages that are wanted, unless a flag speaks of links.
     if flags.url_file is not None and not (flags.follow or flags.depth or flags.allow):

@@ -159,6 +159,7 @@ class Follow(RequestShape, frozen=True, kw_only=True):
     xpath: str | None = None
     url: str | None = None
     every_link: bool = False
+    listed_products: bool = False
     task: str | None = None
     carry: tuple[str, ...] = ()
     allow: tuple[str, ...] = ()

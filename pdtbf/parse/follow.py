@@ -17,7 +17,7 @@ from pdtbf.parse.relations import related_links
 from pdtbf.parse.shapes import build_request, check_shape, fill, fill_header, fill_url, names_in
 from pdtbf.parse.steps import Selector, compile_selector
 
-_SOURCES = ("field", "css", "xpath", "url", "link", "every_link")
+_SOURCES = ("field", "css", "xpath", "url", "link", "every_link", "listed_products")
 _RELATION = re.compile(r"(?!a\.|a:|link\.)[A-Za-z][\w.-]*(?::\S+)?")
 _ANY_LINK = re.compile(r"(?:^|[,|])\s*(?:\.?//)?(?:a|\*)?(?:\[@?href\])?(?:/?@href|::attr\(href\))?\s*(?:$|[,|])")
 
@@ -27,8 +27,8 @@ class FollowEntry:
         given = [name for name in _SOURCES if getattr(spec, name) not in (None, False)]
         if len(given) != 1:
             raise ConfigError(
-                "a follow entry takes its URLs from exactly one of field, css, xpath, link, url and every_link; "
-                f"this has {' and '.join(given) or 'none'}",
+                "a follow entry takes its URLs from exactly one of field, css, xpath, link, url, every_link and "
+                f"listed_products; this has {' and '.join(given) or 'none'}",
                 (*key, *given[1:2]),
             )
         if spec.url is not None and (spec.url.count("{") != spec.url.count("}") or "{}" in spec.url):
@@ -48,7 +48,7 @@ class FollowEntry:
         self._placeholders = names_in([spec.url, spec.json, spec.form, spec.headers])
         self._wanted = [*self._placeholders, *spec.carry]
         self._reads_headers = spec.link is not None or not {spec.field, *self._placeholders}.isdisjoint(header_fields)
-        takes_all = spec.every_link or _ANY_LINK.search(spec.css or spec.xpath or "-")
+        takes_all = spec.every_link or spec.listed_products or _ANY_LINK.search(spec.css or spec.xpath or "-")
         self._may_chain = self.task == own_task and not takes_all
 
     def run(self, page: Page, records: list[Record], collector: LinkCollector) -> None:
@@ -77,6 +77,10 @@ class FollowEntry:
             return [(related_links(page, spec.link), shared)]
         if spec.every_link:
             return [(every_link(page), shared)]
+        if spec.listed_products:
+            from pdtbf.parse.product.listed import listed_products
+
+            return [(listed_products(page), shared)]
         if spec.field is not None and self._wanted:
             return [(_hrefs(record.get(spec.field)), shared | record) for record in records]
         if spec.field is not None:

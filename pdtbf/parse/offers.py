@@ -14,6 +14,8 @@ PRODUCT_TYPES = frozenset({"product", "individualproduct", "productgroup", "prod
 # References can make a small page stand for a huge one.
 MAX_PROPERTIES_READ = 2_000_000
 _MAX_DEPTH = 3
+# The last is from the vocabulary that came before Schema.org, as `currency` is.
+_OFFERS = ("offers", "Offers", "offer", "offerDetails")
 _SOLD_OUT = frozenset({"outofstock", "soldout", "discontinued", "oos"})
 _SECOND_HAND = re.compile("used|refurbished|damaged")
 # Prices that are shown for comparison, and that nobody pays.
@@ -80,7 +82,7 @@ class OfferReader:
 
     def _offers(self, owner: StructuredItem, inherited: StructuredItem, depth: int) -> Iterator[Offer]:
         """An AggregateOffer's own offers speak for it, and take from it what they do not say."""
-        for node in self.nodes(owner.get("offers") or owner.get("Offers") or owner.get("offer")):
+        for node in self.nodes(next(filter(None, map(owner.get, _OFFERS)), None)):
             offer = inherited | node
             handed_on = {name: offer.get(name) for name in ("priceCurrency", "availability", "itemCondition")}
             inner = [] if depth else list(self._offers(node, handed_on, 1))
@@ -91,8 +93,8 @@ class OfferReader:
                 is_new = not _SECOND_HAND.search(term_of(offer.get("itemCondition")))
                 prices: list[tuple[Decimal | None, StructuredItem]] = [*self._prices(offer)]
                 for price, terms in prices or [(None, offer)]:
-                    currency = text_of(terms.get("priceCurrency") or offer.get("priceCurrency")).upper()
-                    yield Offer(price, currency, availability, is_new, offer)
+                    currency = terms.get("priceCurrency") or offer.get("priceCurrency") or offer.get("currency")
+                    yield Offer(price, text_of(currency).upper(), availability, is_new, offer)
 
     def _prices(self, offer: StructuredItem) -> list[tuple[Decimal, StructuredItem]]:
         for name in ("price", "lowPrice", "Price"):

@@ -60,7 +60,9 @@ class _TaskRules:
         self.names_files = any(chain.names_files for chain in self.chains)
         # The chains whose records tell whether a listing goes on.
         self.listings = [chain for chain in self.chains if chain.can_be_empty] or self.chains
-        self.follows_markup = any(entry.css or entry.xpath or entry.every_link for entry in task.follow)
+        self.follows_markup = any(
+            entry.css or entry.xpath or entry.every_link or entry.listed_products for entry in task.follow
+        )
         self.needs_tree = self.follows_markup or any(chain.starts_on_markup for chain in self.chains)
         self.kinds = {Kind.HTML, Kind.XML, Kind.UNLABELLED}
         if not self.needs_tree or not all(chain.starts_on_markup for chain in self.chains):

@@ -117,9 +117,16 @@ def _ungraphed(value: Any) -> Iterator[StructuredItem]:
         yield from _ungraphed(graph)
 
 
-def extract_items(root: Element | None, base: str, reading: Reading = AS_SHOWN) -> list[StructuredItem]:
-    """The top-level items in `root`, itself included: JSON-LD, then microdata, then Open Graph."""
-    return [] if root is None else [*json_ld_of(root), *_Microdata(root, base, reading).items(), *_open_graph(root)]
+def extract_items(
+    root: Element | None, base: str, reading: Reading = AS_SHOWN, unread: Set[str] = frozenset()
+) -> list[StructuredItem]:
+    """The top-level items in `root`, itself included: JSON-LD, then microdata, then Open Graph.
+
+    Microdata is costly, so a caller may name properties and types that it has no use for, in lower case, as `unread`.
+    """
+    if root is None:
+        return []
+    return [*json_ld_of(root), *_Microdata(root, base, reading).items(unread), *_open_graph(root)]
 
 
 class _TooCostly(Exception):
@@ -141,15 +148,25 @@ class _Microdata:
         self._bare_values: dict[Hashable, Any] = {}
         self._cost = 0
 
-    def items(self) -> Iterator[StructuredItem]:
+    def items(self, unread: Set[str]) -> Iterator[StructuredItem]:
         marked = self_and_matches(self._root, _MARKED)
         scopes = [each for each in marked if each.attribute("itemscope") is not None]
         self._inside = {each.identity: [] for each in scopes}
+        if unread:
+            types = {each.identity: (each.attribute("itemtype") or "").rpartition("/")[2] for each in scopes}
+            self._read = {identity for identity, name in types.items() if name.lower() in unread}
         for element in marked[1:] if scopes else ():
-            if element.attribute("itemprop") is not None:
-                self._inside.setdefault(self._owner(element.parent()), []).append(element)
+            if (name := element.attribute("itemprop")) is not None:
+                owner = self._owner(element.parent())
+                if owner in self._read or (owner is not None and name.lower() in unread):
+                    self._read.add(element.identity)
+                else:
+                    self._inside.setdefault(owner, []).append(element)
         with suppress(_TooCostly):
             for element in scopes:
+                # The value of one with no properties is all its text, and it may be the whole page.
+                if unread and not self._inside[element.identity]:
+                    self._bare_values.setdefault(element.identity, "")
                 if item := self._item(element, 0):
                     yield item | {"@source": "microdata"}
 

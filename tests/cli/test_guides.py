@@ -80,6 +80,21 @@ def test_the_readme(project, follow, shop):
     assert [row["title"] for row in rows(project, "items.csv")] == ["mug", "pot"]
 
 
+@pytest.mark.slow
+def test_the_readme_needs_no_selectors_for_the_practice_shop(project, follow):
+    server = project.start("shop", "--port", 0)
+    origin = wait_until(lambda: re.search(r"(http://\S+)/ ", server.said))[1]
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    for_articles, for_products = re.findall(r"^pdtbf crawl \S+ --extract [^#\n]*", readme, re.M)
+    follow(f"```sh\n{for_products}\n```", "https://shop.example", origin)
+    found = [(row["sku"], row["name"], float(row["price"]), row["availability"]) for row in rows(project, "items.csv")]
+    stocks = {True: "in_stock", False: "out_of_stock"}
+    assert sorted(found) == sorted((each.sku, each.title, each.price, stocks[each.stock > 0]) for each in items())
+    follow(f"```sh\n{for_articles}\n```", "https://docs.example/", origin + items()[0].path)
+    [file] = (project.folder / "corpus").glob("*.md")
+    assert f"# {items()[0].title}\n" in file.read_text(encoding="utf-8")
+
+
 def test_a_paged_shop(project, follow, shop):
     follow(recipe("A paged shop to CSV"), "https://shop.example", shop.origin)
     found = [(row["title"], float(row["price"]), row["link"]) for row in rows(project, "items.csv")]

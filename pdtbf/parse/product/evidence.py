@@ -11,8 +11,9 @@ from pdtbf.parse.automatic import Finding
 from pdtbf.parse.html_tree import HtmlElement
 from pdtbf.parse.offers import term_of
 from pdtbf.parse.page import Page
+from pdtbf.parse.product import vocabulary as words
 from pdtbf.parse.product.marked_up import MarkedUp, strings_in
-from pdtbf.parse.product.shown_facts import OUT_OF_STOCK, labelled_values, shown_stock
+from pdtbf.parse.product.shown_facts import OUT_OF_STOCK, is_shown_as_a_code, labelled_values, shown_stock
 from pdtbf.parse.product.shown_prices import LIKELY, SURE, Sum, find_sums
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS, State
 from pdtbf.parse.product.view import Vicinity, find_title
@@ -27,6 +28,7 @@ _NAMES_AN_ID = re.compile(
     r"""(?:id|no|code|number))["']?\s?(?:[:=]|(?:id="[^"]*" )?value=)\s?\[?["']?\Z""",
     re.I,
 )
+_CODES = ("sku", "mpn", "gtin", "gtin8", "gtin12", "gtin13", "gtin14")
 # A listing has a button for each of its products.
 _MAX_BUY_BUTTONS = 4
 
@@ -45,22 +47,31 @@ class Evidence:
     def __init__(self, page: Page, root: HtmlElement) -> None:
         self.page, self.root = page, root
         self.marked = marked = MarkedUp(page, root.node)
-        self._stated_prices = [
+        heading = find_title(root, marked.names + marked.titles)
+        stated = {each.amount.value for each in self._stated_prices}
+        is_told = bool(stated) and any(map(has_value, marked.values("sku")))
+        self.view = Vicinity(heading[0], is_a_glance=is_told) if heading else None
+        self.heading_fit = heading[1] if heading else 0
+        expected = stated.pop() if len(stated) == 1 else None
+        self.sums = find_sums(self.view, page.language, expected) if self.view else []
+        likely = (each for each in self.sums if each.may_be_price and each.score >= LIKELY)
+        self.shown = max(likely, key=lambda each: each.score, default=None)
+        if self.shown:
+            marked.recognize_by(self.shown.amount)
+
+    @property
+    def _stated_prices(self) -> list[Price]:
+        return [
             Price(Finding(float(offer.price), source), Finding(offer.currency, source))
-            for source, offers in marked.offers
+            for source, offers in self.marked.offers
             for offer in offers
             if offer.price
         ]
-        heading = find_title(root, marked.names + marked.titles)
-        is_told = bool(self._stated_prices) and any(map(has_value, marked.values("sku")))
-        self.view = Vicinity(heading[0], is_a_glance=is_told) if heading else None
-        self.heading_fit = heading[1] if heading else 0
-        self.sums = find_sums(self.view, page.language) if self.view else []
-        likely = (each for each in self.sums if each.may_be_price and each.score >= LIKELY)
-        self._shown = max(likely, key=lambda each: each.score, default=None)
 
     def is_of_a_product(self) -> bool:
-        marked, view, shown = self.marked, self.view, self._shown
+        marked, view, shown = self.marked, self.view, self.shown
+        if (marked.lists_others or not marked.products) and any(map(self._names_another_page, marked.headings[:1])):
+            return False
         # A category may call itself a product, for the sake of search engines.
         is_listing = shown is None and sum(each.is_elsewhere for each in self.sums[:6]) >= 4
         if marked.products:
@@ -68,16 +79,24 @@ class Evidence:
                 return False
             kinds = {term_of(offer.item.get("@type")) for _, offers in marked.offers for offer in offers}
             if kinds:
-                return not is_listing or kinds != {"aggregateoffer"}
+                # A price comparer lists sellers where a category lists products, but only a product has a code.
+                return not is_listing or kinds != {"aggregateoffer"} or any(map(has_value, marked.values(*_CODES)))
         if marked.products or marked.says_product:
             is_offered = shown is not None or bool(self._stated_prices)
             return is_offered or (not is_listing and bool(self._can_be_bought() or self._is_sold_out() or self.price))
         if view is None or shown is None:
-            is_stocked = self.price and next(self.state.values((*SKU_KEYS, *STOCK_KEYS)), None) is not None
-            return not is_listing and bool(is_stocked)
+            is_on_sale = not marked.is_an_article and (self._can_be_bought() or self._is_sold_out())
+            if is_on_sale and (any(self.labelled("sku")) or (not is_listing and self.price)):
+                return True
+            is_stocked = not is_listing and next(self.state.values((*SKU_KEYS, *STOCK_KEYS)), None) is not None
+            return is_stocked and bool(self.price or any(self.state.prices()))
         if self._can_be_bought() or marked.offers:
             return True
-        if marked.is_an_article or shown.first < view.start - 2:
+        if marked.is_an_article:
+            return False
+        if any(view.is_own(view.nodes[index]) for index in view.matching(words.CONTACT, 40)):
+            return True
+        if shown.first < view.start - 2:
             return False
         is_its_only_sum = all(each.amount == shown.amount for each in self.sums if each.may_be_price)
         signs = (
@@ -86,17 +105,24 @@ class Evidence:
             self.shown_stock,
             next(self.ids_in_url(), None),
         )
-        return sum(map(bool, signs)) >= (1 if shown.score >= SURE else 2)
+        return sum(map(bool, signs)) >= (1 if shown.score >= SURE and not marked.may_be_an_article else 2)
+
+    @staticmethod
+    def _names_another_page(heading: str) -> bool:
+        return words.OTHER_PAGE.fullmatch(" ".join(heading[:200].lower().split())) is not None
 
     def _can_be_bought(self) -> bool:
-        return bool(self.view and self.view.buy_buttons and len(self.view.places_of_buying) <= _MAX_BUY_BUTTONS)
+        if (view := self.view) is None or len(view.places_of_buying) > _MAX_BUY_BUTTONS:
+            return False
+        # A review's "Buy now" leads to a shop.
+        return any(not (self.marked.is_an_article and view.part(each).is_link) for each in view.buy_buttons)
 
     def _is_sold_out(self) -> bool:
         return self.shown_stock is not None and self.shown_stock.value == OUT_OF_STOCK
 
     @cached_property
     def price(self) -> Price | None:
-        shown, stated = self._shown, self._stated_prices
+        shown, stated = self.shown, self._stated_prices
         if shown and (same := next((each for each in stated if each.amount.value == shown.amount), None)):
             return same
         if stated:
@@ -108,17 +134,19 @@ class Evidence:
 
     def _belies(self, stated: float) -> bool:
         """Structured data often keeps the price from before a sale, or the one without tax."""
-        shown, view = self._shown, self.view
+        shown, view = self.shown, self.view
         if not (shown and view and shown.score >= SURE and self.heading_fit >= 0.7):
             return False
         if seen := self._sums_of(stated):
-            return all(each.is_former for each in seen) and shown.amount < stated
+            if shown.amount < stated:
+                return all(each.is_former for each in seen)
+            return all(each.is_before_tax for each in seen) and not shown.is_before_tax and shown.amount < 1.3 * stated
         # It may be shown in some form that was not read as a sum.
         numbers = re.findall(r"\d+", re.sub(r"(?<=\d)[., '](?=\d{3}\b)", "", "|".join(view.texts)))
         return shown.score >= SURE + 1 and (str(int(stated)) not in numbers or stated < 10)
 
     def _price_in_state(self) -> Price | None:
-        shown = self._shown
+        shown = self.shown
         for amount, is_certain in self._amounts_in_state():
             seen = self._sums_of(amount)
             is_confirmed = any(each.may_be_price and (not shown or each.score > shown.score - 1) for each in seen)
@@ -164,3 +192,5 @@ class Evidence:
                 keys = (_NAMES_AN_ID.search(source, max(0, match.start() - 60), match.start()) for match in mentions)
                 if key := next(filter(None, keys), None):
                     yield Finding(each, f"the URL, and {key[1]!r} in the page")
+                elif self.view and len(each) > 4 and is_shown_as_a_code(self.view, each):
+                    yield Finding(each, "the URL, and a label in the page")

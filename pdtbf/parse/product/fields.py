@@ -12,7 +12,7 @@ from pdtbf.parse.offers import term_of
 from pdtbf.parse.product.currencies import currency_of, declared_currency
 from pdtbf.parse.product.evidence import SCRIPT, SIGN, Evidence, has_value
 from pdtbf.parse.product.marked_up import OPEN_GRAPH, source_of, strings_in
-from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK, codes_named_sku
+from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK, codes_in_attributes, codes_named_sku
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS
 from pdtbf.parse.text import line_of, lines_of
 
@@ -20,6 +20,8 @@ MAX_IMAGES = 50
 MAX_SKU_CHARS = 64
 _CAN_BE_ORDERED = re.compile("instock|limited|only$|preorder|presale|backorder|madetoorder|^available|^true")
 _GTINS = ("gtin13", "gtin", "gtin12", "gtin14", "gtin8", "isbn", "ean", "upc", "product:ean", "product:upc")
+# In levels above the title.
+_REACH_OF_DESCRIPTIONS = 5
 _DESCRIPTIONS = ":is(div, p, section):is([class*=description i], [id*=description i])"
 
 
@@ -28,6 +30,8 @@ def _names(found: Evidence) -> Iterator[Finding]:
         yield Finding(" ".join(found.marked.name_of(product).split()), source_of(product))
     if found.heading_fit < 0.3:
         yield from found.marked.values("title")
+    if (view := found.view) and (shown := found.shown) and view.start < shown.first < view.end:
+        yield Finding(" ".join(view.texts[view.start : shown.first]).rstrip(" -–—|:,"), "the heading")
     if found.view:
         yield Finding(line_of(HtmlElement(found.view.title, found.root.tree)), "the heading")
     yield Finding(found.marked.titles[-1], "the page's title")
@@ -92,6 +96,8 @@ def _codes(found: Evidence) -> Iterator[Finding]:
     for value, source in marked.values("productID", "productId", "productGroupID"):
         yield Finding(re.sub(r"\A(?:sku|mpn|isbn|upc):\s*", "", value).partition(" ")[0], source)
     yield from found.in_state(*SKU_KEYS)
+    if found.view:
+        yield from codes_in_attributes(found.view)
 
 
 def _gtins(found: Evidence) -> Iterator[Finding]:
@@ -121,11 +127,11 @@ def _brands(found: Evidence) -> Iterator[Finding]:
 def _descriptions(found: Evidence) -> Iterator[Finding]:
     stated = list(found.marked.values("description"))
     yield from (_as_text(each) for each in stated if each.source != OPEN_GRAPH)
-    for node in found.root.node.select(_DESCRIPTIONS)[:20]:
-        if found.view and found.view.is_own(node) and not (part := found.view.part(node)).holds_title:
+    view = found.view
+    for node in view.within(_REACH_OF_DESCRIPTIONS).select(_DESCRIPTIONS)[:20] if view else ():
+        if view and view.is_own(node) and not view.part(node).holds_title:
             is_prose = sum(len(link.text) for link in node.select("a")) < len(node.text.strip()) / 4
-            is_near = part.remoteness <= 5 and node.closest("body > *") == found.view.title.closest("body > *")
-            if is_prose and is_near and len(text := lines_of(HtmlElement(node, found.root.tree))) > 30:
+            if is_prose and len(text := lines_of(HtmlElement(node, found.root.tree))) > 30:
                 yield Finding(text, "the part named description")
     yield from map(_as_text, stated)
 

@@ -12,12 +12,17 @@ from pdtbf.parse.automatic import Finding
 from pdtbf.parse.offers import PRODUCT_TYPES, Offer, OfferReader, comparable, term_of
 from pdtbf.parse.page import Page
 from pdtbf.parse.product.view import Node, fit_in_title, words_of
-from pdtbf.parse.structured import StructuredItem, page_items
+from pdtbf.parse.structured import StructuredItem, extract_items
 
 # These are products only when they are offered.
 _GOODS = frozenset({"book", "car", "vehicle", "motorcycle", "videogame", "softwareapplication", "musicalbum", "drug"})
 # The properties through which a page's own product is reached. Lists, reviews and related products use others.
 _WAYS_IN = ("mainEntity", "about", "object", "itemOffered", "mainContentOfPage")
+_OF_NO_USE = frozenset(
+    {"reviews", "reviewbody", "rating", "reviewrating", "aggregaterating", "comment", "articlebody", "text", "seller"}
+    | {"breadcrumb", "breadcrumblist", "itemlistelement", "isrelatedto", "issimilarto", "additionalproperty"}
+    | {"sitenavigationelement", "wpheader", "wpfooter", "wpsidebar", "postaladdress", "searchaction", "author"}
+)
 OPEN_GRAPH = "Open Graph"
 _SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": OPEN_GRAPH}
 _ARTICLES = ("article", "newsarticle", "blogposting", "review")
@@ -41,32 +46,44 @@ def strings_in(value: Any, keys: tuple[str, ...] = ("name", "value")) -> Iterato
 class MarkedUp:
     def __init__(self, page: Page, root: Node) -> None:
         page_title = " ".join(title.text.split()) if (title := root.select_one("title")) else ""
-        headings = [node.text.strip() for node in root.select("h1")[:10]]
+        self.headings = headings = [text for node in root.select("h1")[:10] if (text := node.text.strip())]
         self._page = page
-        items = page_items(page)
+        items = extract_items(page.root, page.base, page.reading, _OF_NO_USE)
         self.open_graph = next((item for item in items if item.get("@source") == "opengraph"), {})
         self.types = {term_of(name) for item in items for name in strings_in(item.get("@type"))}
         self.titles = [*strings_in(self.open_graph.get("title")), page_title, _SEPARATOR.split(page_title)[0]]
         self._headings = [words_of(each) for each in (*headings, *self.titles)]
         self._fits: dict[str, float] = {}
-        self._has_heading = any(headings)
         self._reader = OfferReader(items, self.amount, date.today())
         found = [each for item in items for each in self._products_in(item)]
         self.lists_others = len({next(strings_in(each.get("name")), "") for each in found}) > 1
+        self._found, self._root = found, root
+        self._loose = [item for item in items if term_of(item.get("@type")) in ("offer", "aggregateoffer")]
+        self._take(self._own(found))
+
+    def _take(self, products: list[StructuredItem]) -> None:
         # Every description of the page's product: one in each syntax, or one for each variant.
-        self.products = self._own(found)
+        self.products = products
         self.variants = [
             variant | {"@source": product["@source"]}
             for product in self.products
             for variant in self._reader.nodes(product.get("hasVariant"))
         ]
-        self._loose = [item for item in items if term_of(item.get("@type")) in ("offer", "aggregateoffer")]
+        # The one that the page's URL asks for.
+        self.variant: StructuredItem = {}
         self.names = list(dict.fromkeys(filter(None, map(self.name_of, self.products))))
         # Each syntax's comparable offers.
-        self.offers = list(self._offers())
+        self.offers = [(source, offers) for source, offers in self._offers() if offers]
+
+    def recognize_by(self, price: float) -> None:
+        """A page's only product may have a name for machines that is unlike its heading."""
+        if not self.products and not self.lists_others:
+            offers = (offer for each in self._found for offer in self._reader.offers_of(each))
+            if any(offer.price and float(offer.price) == price for offer in offers):
+                self._take(self._found)
 
     def values(self, *names: str) -> Iterator[Finding]:
-        for item in (*self.products, self.open_graph):
+        for item in (self.variant, *self.products, self.open_graph):
             yield from (Finding(value, source_of(item)) for name in names for value in strings_in(item.get(name)))
 
     def shared_by_offers(self, *names: str) -> Iterator[Finding]:
@@ -83,7 +100,12 @@ class MarkedUp:
 
     @property
     def is_an_article(self) -> bool:
-        return not self.types.isdisjoint(_ARTICLES) or self.open_graph.get("type") == "article"
+        return not self.types.isdisjoint(_ARTICLES)
+
+    @property
+    def may_be_an_article(self) -> bool:
+        """Blogging software tells Open Graph so of every page, a shop's included."""
+        return self.is_an_article or self.open_graph.get("type") == "article"
 
     def amount(self, value: Any) -> Decimal | None:
         """Shops write 0 for a price that they do not tell."""
@@ -102,7 +124,7 @@ class MarkedUp:
             owners = [each for each in (*self.products, *self.variants) if each["@source"] == source]
             # A price may stand on the product itself, or an offer beside it.
             strays = [*owners, *(each for each in self._loose if each["@source"] == source and len(self._loose) == 1)]
-            offers = [offer for owner in owners for offer in self._reader.offers_of(owner)]
+            offers = self._asked_for([(owner, offer) for owner in owners for offer in self._reader.offers_of(owner)])
             offers = offers or self._reader.offers_of(
                 {"offers": [each for each in strays if "price" in each or "lowPrice" in each or "availability" in each]}
             )
@@ -121,6 +143,22 @@ class MarkedUp:
         }
         if any(offer.values()):
             yield OPEN_GRAPH, self._reader.offers_of({"offers": offer})
+        elif not self._found and not self._loose and len(prices := self._root.select("[itemprop=price]")) == 1:
+            # A redesign often keeps the properties, and loses the item around them.
+            yield "microdata", self._reader.offers_of({"offers": {"price": prices[0].attr("content")}})
+
+    def _asked_for(self, offers: list[tuple[StructuredItem, Offer]]) -> list[Offer]:
+        """Where each variant has a URL, and the page's is one of them, the other variants do not count."""
+        urls = [offer.item.get("url") or owner.get("url") for owner, offer in offers]
+        if len(offers) > 1 and all(urls):
+            here = [pair for pair, url in zip(offers, urls, strict=True) if self._is_here(url)]
+            if len(here) == 1:
+                [(owner, offer)] = offers = here
+                self.variant = self.variant or owner | {"sku": offer.item.get("sku") or owner.get("sku")}
+        return [offer for _, offer in offers]
+
+    def _is_here(self, url: Any) -> bool:
+        return any(normalize(each, self._page.base) == self._page.url for each in strings_in(url))
 
     def _products_in(self, item: StructuredItem) -> Iterator[StructuredItem]:
         inner = [(item, each) for way in _WAYS_IN for each in self._reader.nodes(item.get(way))]
@@ -139,15 +177,13 @@ class MarkedUp:
 
     def _own(self, found: list[StructuredItem]) -> list[StructuredItem]:
         def fit(product: StructuredItem) -> float:
-            url = next(strings_in(product.get("url")), "")
-            is_here = bool(url) and normalize(url, self._page.base) == self._page.url
-            return self.fit(self.name_of(product)) + 0.5 * is_here
+            return self.fit(self.name_of(product)) + 0.5 * self._is_here(product.get("url"))
 
         fits = [fit(product) for product in found]
         best = max(fits, default=0)
         if best < (0.25 if not self.lists_others else 0.4 if self.says_product else _SAME):
             is_nameless = not any(map(self.name_of, found)) and len(found) == 1
-            is_alone = not self.lists_others and (self.says_product or not (self._has_heading or self.is_an_article))
+            is_alone = not self.lists_others and (self.says_product or not (self.headings or self.may_be_an_article))
             return found if is_nameless or is_alone else []
         leader = found[fits.index(best)]
         name = words_of(self.name_of(leader))

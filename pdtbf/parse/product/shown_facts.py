@@ -12,6 +12,11 @@ IN_STOCK, OUT_OF_STOCK = "in_stock", "out_of_stock"
 _REACH_OF_STOCK = 80
 _CODE = r"(?=[\w./-]*\d)[a-z\d][\w./-]{1,38}[a-z\d]"
 _SPACED_CODE = r"(?-i:(?=.*\d)[A-Z\d][A-Z\d./-]*(?: [A-Z\d./-]+){1,3})\Z"
+# Without a digit, only capitals after a colon tell a code from the next words.
+_LETTER_CODE = r"(?-i:[A-Z][A-Z_-]{2,38})\Z"
+_WITH_SKU = "[data-sku], [data-product-sku], [data-product_sku], input[name=sku], meta[itemprop=sku]"
+_SKU_ATTRIBUTES = ("data-sku", "data-product-sku", "data-product_sku", "value", "content")
+_DISABLED = re.compile(r"disabled(?![\w\]]*:)")
 _BARE_CODE = re.compile(rf"(?![\d.]{{,3}}\Z|\d+\.\d\d\Z){_CODE}", re.I)
 
 
@@ -21,7 +26,7 @@ def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]
 
 
 _LABELS = {
-    "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}"),
+    "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}|{_LETTER_CODE}"),
     "gtin": _labelled(words.GTIN_LABEL, r"\d[\d-]{6,15}\d"),
     "brand": _labelled(words.BRAND_LABEL + r"\s*(?:[:：]|\Z)", r"\w[^:|]{0,39}\Z"),
 }
@@ -37,9 +42,12 @@ def labelled_values(view: Vicinity, kind: str) -> Iterator[Finding]:
         if not rest.strip(" .:#：-"):
             rest = next((each for each in view.texts[index + 1 : index + 3] if each.strip(" .:#：-")), "")
         node = view.nodes[index]
+        if not (match := value.match(rest)):
+            continue
         # Any words may follow a menu's "Brand".
-        is_a_label = kind != "brand" or ":" in text or node.tag in ("th", "td", "dt")
-        if is_a_label and (match := value.match(rest)) and view.is_own(node) and not view.part(node).is_link:
+        is_a_number = kind != "brand" and any(map(str.isdigit, match[1]))
+        is_a_label = is_a_number or ":" in text or node.tag in ("th", "td", "dt")
+        if is_a_label and view.is_own(node) and not view.part(node).is_link:
             yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
 
 
@@ -49,8 +57,24 @@ def codes_named_sku(view: Vicinity) -> Iterator[Finding]:
             yield Finding(text, "the part named sku")
 
 
+def codes_in_attributes(view: Vicinity) -> Iterator[Finding]:
+    """Only if there is just one, since each variant has its own."""
+    nodes = (node for node in view.scope.select(_WITH_SKU)[:100] if not view.is_of_another(node))
+    codes = {next(filter(None, map(node.attr, _SKU_ATTRIBUTES)), "").strip() for node in nodes} - {""}
+    if len(codes) == 1:
+        yield Finding(codes.pop(), "an attribute named sku")
+
+
+def is_shown_as_a_code(view: Vicinity, code: str) -> bool:
+    """Whether it stands after some label, though not one that we know."""
+    return any(
+        text.endswith(code) and f"{view.texts[index - 1]}{text[: -len(code)]}".rstrip().endswith((":", "#"))
+        for index, text in enumerate(view.texts)
+    )
+
+
 def shown_stock(view: Vicinity) -> Finding | None:
-    """Templates keep the words for both states in the page, so a button that works outweighs a word."""
+    """Templates keep the words for both states in the page, so a working button outweighs a word with no label."""
     said = {
         index: state
         for state, pattern in ((IN_STOCK, words.IN_STOCK), (OUT_OF_STOCK, words.SOLD_OUT))
@@ -60,16 +84,23 @@ def shown_stock(view: Vicinity) -> Finding | None:
         and not words.NOT_OF_STOCK.search(view.lowered[index])
     }
     first = min(said, default=None)
-    if first is None or said[first] == OUT_OF_STOCK:
+    if first is None or (said[first] == OUT_OF_STOCK and (IN_STOCK in said.values() or not _is_labelled(view, first))):
         if any(map(_works, view.buy_buttons)):
             return Finding(IN_STOCK, "the buy button")
         if IN_STOCK in said.values():
             first = min(index for index, state in said.items() if state == IN_STOCK)
-    return None if first is None else Finding(said[first], f"the words {view.texts[first]!r}")
+    if first is None and not view.buy_buttons:
+        awaited = (index for index in view.matching(words.AWAITED, 80, _REACH_OF_STOCK) if index >= view.start)
+        first = next((index for index in awaited if view.is_own(view.nodes[index])), None)
+    return None if first is None else Finding(said.get(first, OUT_OF_STOCK), f"the words {view.texts[first]!r}")
+
+
+def _is_labelled(view: Vicinity, index: int) -> bool:
+    return any(map(words.STOCK_LABEL.match, view.lowered[max(0, index - 1) : index + 1]))
 
 
 def _works(button: Node) -> bool:
     is_off = button.attr("disabled") is not None or button.attr("aria-disabled") == "true"
     return not (
-        is_off or "disabled" in (button.attr("class") or "") or words.SOLD_OUT.search(button.text.strip().lower())
+        is_off or _DISABLED.search(button.attr("class") or "") or words.SOLD_OUT.search(button.text.strip().lower())
     )

@@ -23,6 +23,9 @@ _BESIDE_DIGITS = re.compile(r"\D{0,5}\d[\d.,' ]*\D{0,8}")
 _SIGN = re.compile(CURRENCY)
 _SIGN_BEFORE = re.compile(rf"({CURRENCY}) ?\Z")
 _SIGN_AFTER = re.compile(rf" ?({CURRENCY})(\d\d(?![\d.,]))?")
+# As in "US $5" and "$5 CAD".
+_COUNTRY_BEFORE = re.compile(r"\b(?:US|CA?|AU|NZ|HK|SG|NT|MX)\Z")
+_CODE_AFTER = re.compile(r"(?:USD|CAD|AUD|NZD|SGD|HKD|TWD|MXN|CLP|ARS|COP)\b")
 _WHOLE = re.compile(r"\D{0,5}(?:\d{1,3}(?:[., ]\d{3})+|\d+)(?: ?[.,€])?")
 _CENTS = re.compile(r"([.,€]? ?)(\d\d)(\D{0,5})")
 _LABEL_CHARS = 60
@@ -55,7 +58,8 @@ class Sum:
         return not (self.is_former or self.is_other or self.is_elsewhere)
 
 
-def find_sums(view: Vicinity, language: Callable[[], str]) -> list[Sum]:
+def find_sums(view: Vicinity, language: Callable[[], str], expected: float | None) -> list[Sum]:
+    """`expected` is the one price that the structured data gives. Once the page bears it out, no more are needed."""
     sums: list[Sum] = []
     best = None
     for each in islice(_sums(view, language), _MAX_SUMS):
@@ -63,6 +67,8 @@ def find_sums(view: Vicinity, language: Callable[[], str]) -> list[Sum]:
         sums.append(each)
         if each.may_be_price and (best is None or each.score > best.score):
             best = each
+        if each is best and each.amount == expected and each.score >= LIKELY and not each.is_before_tax:
+            break
         # Judging is the costly part, and after a good sum and its neighbours only other products' are left.
         if best and best.score >= SURE and each.first > max(best.last, view.start) + _NEIGHBOURS:
             break
@@ -77,10 +83,20 @@ def find_sums(view: Vicinity, language: Callable[[], str]) -> list[Sum]:
     # A style sheet may be all that strikes out the dearer of two neighbours.
     for pair in pairwise(each for each in sums if each.may_be_price):
         low, high = sorted(pair, key=lambda each: each.amount)
-        is_close = pair[1].first - pair[0].last <= 3 and low.sign == high.sign and abs(low.score - high.score) < 2
-        if is_close and not low.is_before_tax and 0.2 * high.amount < low.amount < high.amount:
+        is_close = (
+            pair[1].first - pair[0].last <= 3 and _are_alike(low.sign, high.sign) and abs(low.score - high.score) < 2
+        )
+        is_doubted = low.is_before_tax or words.FORMER_LEAD.search(low.lead)
+        if is_close and not is_doubted and 0.2 * high.amount < low.amount < high.amount:
             high.score = min(high.score, low.score - 0.1)
     return sums
+
+
+def _are_alike(sign: str, other: str) -> bool:
+    """Often only one of two sums says which dollar it is in."""
+    return sign == other or any(
+        one == "$" and ("$" in two or _CODE_AFTER.match(two)) for one, two in ((sign, other), (other, sign))
+    )
 
 
 def _sums(view: Vicinity, language: Callable[[], str]) -> Iterator[Sum]:
@@ -109,6 +125,10 @@ def _sums(view: Vicinity, language: Callable[[], str]) -> Iterator[Sum]:
             if amount := read_number(text[start:end], "price", None, language):
                 lead = text[begun:start].strip() or ("" if begun else _label(view, first, -1))
                 tail = text[end:].strip() or _label(view, last, 1)
+                if sign == "$" and (country := _COUNTRY_BEFORE.search(lead)):
+                    sign = country[0] + sign
+                elif sign == "$" and (code := _CODE_AFTER.match(tail)):
+                    sign = code[0]
                 yield Sum(amount, sign, first, last, lead.lower(), tail.lower())
             begun, done = end, last
 
@@ -171,7 +191,7 @@ def _label(view: Vicinity, index: int, step: int) -> str:
 def _is_named_a_price(view: Vicinity, index: int, text: str, amount: re.Match[str]) -> bool:
     """For a number with no currency that we know."""
     rest = text[: amount.start()] + text[amount.end() :]
-    is_bare = len(rest) <= 6 and not re.search(r"[%(x×/-]", rest)
+    is_bare = len(rest) <= 6 and not re.search(r"[%(x×/-]", rest) and not words.MEASURE.search(rest.lower())
     is_bare &= sum(map(str.isdigit, amount[0])) < 8 and not re.match(words.SKU_LABEL, rest.lower())
     return is_bare and view.is_named_a_price(index)
 
@@ -189,6 +209,8 @@ def _judge(found: Sum, view: Vicinity) -> None:
         if found.is_former or found.is_other or is_current:
             break
     found.is_former |= part.is_struck
+    # "As low as $1 per piece" holds for a large order.
+    found.is_other |= part.is_an_extra or (found.lead.endswith("as low as") and found.tail.startswith("per "))
     found.is_other |= bool(words.OTHER_LEAD.search(found.lead) or words.OTHER_TAIL.match(found.tail))
     found.is_elsewhere = part.is_elsewhere or part.is_in_card
     distance = found.first - view.start

@@ -12,7 +12,7 @@ from typing import Any
 from pdtbf.parse.json_values import read_literal
 from pdtbf.parse.product.view import Node, likeness, words_of
 
-_MAX_OBJECTS = 8
+_MAX_MENTIONS_IN_SCRIPT, _MAX_MENTIONS = 10, 30
 _MAX_OBJECT_CHARS = 60_000
 _SAME = 0.75
 # A pattern that begins with a fixed text is searched for many times faster.
@@ -34,18 +34,24 @@ PRICE_KEYS = (
     "priceamount",
     "price",
     "prices",
+    "pricerange",
 )
 SKU_KEYS = ("sku", "skucode", "articlenumber", "reference", "number", "partnumber", "code")
 STOCK_KEYS = ("available", "instock", "isinstock", "isavailable", "availableforsale", "availability", "stockstatus")
-_INNER_KEYS = (*PRICE_KEYS, "current", "final", "sale", "value", "amount", "raw", "gross")
+_INNER_KEYS = (
+    *PRICE_KEYS,
+    *("current", "final", "sale", "minvariantprice", "minimumprice", "value", "amount", "centamount", "raw", "gross"),
+)
+# Its value is somewhere else in the script.
+_VARIABLE = re.compile(r":\s*(?!true\b|false\b)[A-Za-z_$][\w$.]*+(?=\s*[,}])")
 
 
 class State:
     def __init__(self, root: Node, names: list[str]) -> None:
         wanted = [each for each in map(words_of, names) if each]
-        self._objects = [
-            _plain(each) for text in _sources(root) for each in islice(_named_objects(text, wanted), _MAX_OBJECTS)
-        ]
+        texts = script_texts(root.select(_HOLDERS))
+        places = ((text, at) for text in texts for at in islice(_mentions(text, wanted), _MAX_MENTIONS_IN_SCRIPT))
+        self._objects = [_plain(found) for place in islice(places, _MAX_MENTIONS) if (found := _object_around(*place))]
 
     def values(self, keys: tuple[str, ...]) -> Iterator[Any]:
         """From each object, or else from its variants if they agree."""
@@ -66,20 +72,25 @@ class State:
         """Each with whether it is known to be in cents, as in Shopify's products."""
         for each in self._objects:
             variants = _variants(each)
-            for_sale = [variant for variant in variants if variant.get("available") is not False] or variants
+            for_sale = [variant for variant in variants if _value(variant, STOCK_KEYS) is not False] or variants
             for owner in [*for_sale[:1], each]:
                 if (price := _value(owner, PRICE_KEYS)) is not None:
                     yield price, isinstance(price, int) and ("handle" in each or "publictitle" in each)
 
 
-def _sources(root: Node) -> Iterator[str]:
-    for node in root.select(_HOLDERS):
+def script_texts(holders: list[Node]) -> Iterator[str]:
+    """Those that speak of a price."""
+    for node in holders:
         text = node.text if node.tag == "script" else next(filter(None, map(node.attr, _ATTRIBUTES)), "")
         if "rice" in text:
             yield text
+            # Data that is streamed into the page, or given to JSON.parse, is written inside a string.
+            if 'rice\\":' in text:
+                yield "\\".join(part.replace('\\"', '"') for part in text.split("\\\\"))
 
 
-def _named_objects(text: str, wanted: list[frozenset[str]]) -> Iterator[dict[str, Any]]:
+def _mentions(text: str, wanted: list[frozenset[str]]) -> Iterator[int]:
+    """Where a name or a title is the product's."""
     # A word that any escaping leaves alone spares the decoding of most names.
     plain = [word for each in wanted for word in each if word.isascii()]
     clue = re.compile("|".join(plain), re.I) if plain else None
@@ -87,8 +98,8 @@ def _named_objects(text: str, wanted: list[frozenset[str]]) -> Iterator[dict[str
         if len(match[1]) < 1000 and (clue is None or clue.search(match[1])):
             name = read_literal(f"[{match[1]}]") if "\\" in match[1] else [match[1]]
             own = words_of(str(name[0])) if name else frozenset()
-            if any(likeness(own, each) >= _SAME for each in wanted) and (found := _object_around(text, match.start())):
-                yield found
+            if any(likeness(own, each) >= _SAME for each in wanted):
+                yield match.start()
 
 
 def _object_around(text: str, position: int) -> dict[str, Any] | None:
@@ -101,7 +112,7 @@ def _object_around(text: str, position: int) -> dict[str, Any] | None:
         found = _JSON.raw_decode(source)[0]
     except (ValueError, RecursionError):
         end = _unbalanced(source[1:], "}")
-        found = None if end is None else read_literal(source[: end + 2])
+        found = None if end is None else read_literal(_VARIABLE.sub(":null", source[: end + 2]))
     return found if isinstance(found, dict) else None
 
 
@@ -122,7 +133,11 @@ def _plain(data: dict[str, Any]) -> dict[str, Any]:
 
 def _variants(data: dict[str, Any]) -> list[dict[str, Any]]:
     variants = data.get("variants")
-    return [_plain(each) for each in variants[:100] if isinstance(each, dict)] if isinstance(variants, list) else []
+    # GraphQL wraps a list, and may wrap each of its entries.
+    if isinstance(variants, dict):
+        variants = variants.get("edges") or variants.get("nodes")
+    entries = [each for each in variants[:100] if isinstance(each, dict)] if isinstance(variants, list) else []
+    return [_plain(each["node"] if isinstance(each.get("node"), dict) else each) for each in entries]
 
 
 def _value(data: dict[str, Any], keys: tuple[str, ...], depth: int = 0) -> Any:
@@ -132,6 +147,8 @@ def _value(data: dict[str, Any], keys: tuple[str, ...], depth: int = 0) -> Any:
             [value] = value
         if isinstance(value, dict):
             value = _value(_plain(value), (*_INNER_KEYS, "name"), depth + 1) if depth < 3 else None
+        if key == "centamount" and type(value) is int and abs(value) < 10**15:
+            value /= 10 ** (digits if (digits := data.get("fractiondigits")) in (0, 3) else 2)
         if isinstance(value, bool) or (value and isinstance(value, str | int | float)):
             return value
     return None

@@ -21,9 +21,20 @@ _GLANCE = 50
 _REACH_OF_BUTTONS = 150
 _MAX_NODES = 20_000
 _MAX_TITLES = 300
+# With its white space and any script in it.
+_MAX_HEADING_CHARS = 20_000
 _MAX_PIECE_CHARS = 300
 _UNSEEN = frozenset({"script", "style", "noscript", "option", "title", "textarea", "iframe", "desc"})
-_LESSER_TITLES = "[itemprop=name], h2, h3, [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
+_LESSER_TITLES = (
+    "[itemprop=name], h2, h3, h4, td > b, td > strong, [class*=title i], [class*=name i], [id*=title i], [id*=name i]"
+)
+_PRODUCT_TITLE = re.compile(r"(?:product|item)[_-]*(?:title|name)(?![\w-])", re.I)
+_LINKED_HEADING = ":is(h2, h3, h4) a[href], a[href] :is(h2, h3, h4)"
+_HOME = re.compile(r"(?:https?://[^/]+)?/(?:index\.\w+)?|https?://[^/]+")
+# Marks of direction and other characters of no width, which stand between labels and values.
+_UNPRINTED = re.compile("[\u200b\u200e\u200f\ufeff]")
+# A class such as `has-reviews` says what an element holds, and not what it is.
+_SAYS_NOTHING = re.compile(r"(?:\A|--)(?:has|with|no)[-_](?!tax|vat)")
 _CARD_TAGS = frozenset({"li", "div", "article", "a", "td", "tr", "table", "section", "figure", "form"})
 _NAMING_ATTRIBUTES = ("class", "id", "itemprop", "data-testid", "data-test")
 _DIGIT = re.compile(r"\d")
@@ -63,13 +74,28 @@ def find_title(root: HtmlElement, names: Iterable[str]) -> tuple[Node, float] | 
     def best_of(nodes: Iterable[tuple[Node, str]]) -> tuple[Node, float] | None:
         return max(((node, fit(node, text)) for node, text in nodes), key=lambda pair: pair[1], default=None)
 
-    heading = best_of((node, line_of(HtmlElement(node, root.tree))) for node in root.node.select("h1")[:_MAX_TITLES])
+    mains = (node for node in root.node.select("h1")[:_MAX_TITLES] if not _is_logo(node))
+    # One that is never closed holds the rest of the page.
+    mains = (node for node in mains if node.find("h1") is None and len(node.text) < _MAX_HEADING_CHARS)
+    heading = best_of((node, line_of(HtmlElement(node, root.tree))) for node in mains)
     if heading and heading[1] >= 0.4:
         return heading
-    others = ((node, " ".join(node.text[:2000].split())) for node in root.node.select(_LESSER_TITLES)[:_MAX_TITLES])
+    lesser = root.node.select(_LESSER_TITLES)[:_MAX_TITLES]
+    others = ((node, " ".join(node.text[:2000].split())) for node in lesser if node.tag != "h1")
     if (other := best_of(others)) and other[1] >= 0.5 and not any(map(_is_card, _around(other[0], 4))):
         return other
+    if heading and heading[1] > 0:
+        return heading
+    named = [node for node in lesser if _PRODUCT_TITLE.search(f"{node.attr('class')} {node.attr('id')}")]
+    if len(named) == 1 and named[0].text.strip() and not (named[0].closest("a[href]") or named[0].find("a")):
+        return named[0], 0
     return heading if heading and heading[1] > -1 else None
+
+
+def _is_logo(heading: Node) -> bool:
+    link = heading.find("a")
+    is_home = link is not None and _HOME.fullmatch(link.attr("href") or "") is not None
+    return link is not None and is_home and link.text.strip() == heading.text.strip()
 
 
 @dataclass(slots=True)
@@ -82,23 +108,26 @@ class Part:
     is_hidden: bool = False
     is_struck: bool = False
     is_link: bool = False
+    # It is ticked to be added, as gift wrap is.
+    is_an_extra: bool = False
     is_elsewhere: bool = False
     is_in_card: bool = False
     holds_title: bool = False
 
 
 class Vicinity:
-    """The pieces before the title end at `start`."""
+    """The title's own pieces are those from `start` to `end`."""
 
     def __init__(self, title: Node, *, is_a_glance: bool) -> None:
         self.title = title
         before = list(islice(_pieces(title.preceding), _BEFORE))[::-1]
+        inside = list(islice(_pieces(title.descendants), _GLANCE))
         pieces = [
             *before,
-            *_pieces(title.descendants),
+            *inside,
             *islice(_pieces(title.following), _GLANCE if is_a_glance else _AFTER),
         ]
-        self.start = len(before)
+        self.start, self.end = len(before), len(before) + len(inside)
         self.texts = [text for text, _ in pieces]
         self.nodes = [node for _, node in pieces]
         self.lowered = [text.lower() for text in self.texts]
@@ -122,8 +151,19 @@ class Vicinity:
 
     def is_own(self, node: Node) -> bool:
         """Whether it is shown, and is about this page's product."""
-        part = self.part(node)
-        return not (part.is_hidden or part.is_elsewhere or part.is_in_card)
+        return not (self.part(node).is_hidden or self.is_of_another(node))
+
+    def is_of_another(self, node: Node) -> bool:
+        return (part := self.part(node)).is_elsewhere or part.is_in_card
+
+    def within(self, levels: int) -> Node:
+        """The element so many levels above the title, but short of the whole page."""
+        return [self.title, *(each for each in _around(self.title, levels + 1) if each.tag not in ("body", "html"))][-1]
+
+    @cached_property
+    def scope(self) -> Node:
+        """The part of the page in which the product's controls are looked for."""
+        return _around(self.title, 9)[-1]
 
     def names_around(self, node: Node, levels: int) -> list[str]:
         """Of the element and those around it, nearest first."""
@@ -138,9 +178,7 @@ class Vicinity:
     def buy_buttons(self) -> list[Node]:
         """The product's own, in the page's order."""
         worded = [self.nodes[index] for index in self.places_of_buying]
-        scope = next((node for node in islice(self.title.ancestors, 7, None) if isinstance(node, Node)), None)
-        scope = scope or self.title.closest("html") or self.title
-        named = [node for node in scope.select(_CONTROLS)[:200] if _is_for_buying(node) and self.is_own(node)]
+        named = [node for node in self.scope.select(_CONTROLS)[:200] if _is_for_buying(node) and self.is_own(node)]
         return list(dict.fromkeys(node.closest("button, a") or node for node in worded + named))
 
     @cached_property
@@ -168,8 +206,10 @@ def _pieces(nodes: Iterable[object]) -> Iterator[tuple[str, Node]]:
     for node in islice(nodes, _MAX_NODES):
         if type(node) is turbohtml.Text and not (text := node.data).isspace():
             parent = node.parent
-            if isinstance(parent, Node) and parent.tag not in _UNSEEN and text:
-                yield " ".join(text.strip()[: 4 * _MAX_PIECE_CHARS].split())[:_MAX_PIECE_CHARS], parent
+            if isinstance(parent, Node) and parent.tag not in _UNSEEN:
+                text = text.strip()[: 4 * _MAX_PIECE_CHARS]
+                if text := " ".join((text if text.isascii() else _UNPRINTED.sub("", text)).split()):
+                    yield text[:_MAX_PIECE_CHARS], parent
 
 
 def _inside(outer: Part, node: Node) -> Part:
@@ -187,15 +227,17 @@ def _inside(outer: Part, node: Node) -> Part:
         is_hidden=bool(outer.is_hidden or is_hidden or node.attr("hidden") is not None or _NOT_DISPLAYED.search(style)),
         is_struck=outer.is_struck or tag in ("del", "s", "strike") or "line-through" in style,
         is_link=outer.is_link or is_link,
+        is_an_extra=outer.is_an_extra or (tag == "label" and node.select_one("[type=checkbox]") is not None),
         is_elsewhere=outer.is_elsewhere or tag in ("nav", "footer") or is_named_elsewhere,
         is_in_card=outer.is_in_card or (not outer.is_elsewhere and _is_card(node)),
     )
 
 
-# A page repeats its classes.
-@lru_cache(maxsize=128)
+# The pages of a site share their names.
+@lru_cache(maxsize=4096)
 def _read_names(written: str) -> tuple[str, bool]:
-    names = " ".join(_NAME_PART.findall(written)).lower()
+    meant = " ".join(name for name in written.split() if not _SAYS_NOTHING.search(name))
+    names = " ".join(_NAME_PART.findall(meant)).lower()
     return names, words.ELSEWHERE_NAME.search(names) is not None
 
 
@@ -205,9 +247,12 @@ def _around(node: Node, levels: int) -> list[Node]:
 
 
 def _is_card(node: Node) -> bool:
-    """One of a row of like elements that each lead to a page: a listing's entry for a product."""
+    """A listing's entry for a product: one of a row of like elements that each lead to a page."""
     if node.tag not in _CARD_TAGS and "-" not in node.tag:
         return False
+    # A list may have only one.
+    if node.tag == "li" and node.select_one(_LINKED_HEADING) is not None and _teasing(node) == 2:
+        return True
     classes = set((node.attr("class") or "").split())
     likes = own = 0
     for siblings in (node.next_siblings, node.previous_siblings):

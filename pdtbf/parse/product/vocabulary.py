@@ -33,6 +33,25 @@ BUY = re.compile(
 """)
 )
 BUY_NAME = re.compile(r"add.?(?:to|2).?(?:cart|basket|bag)|cart/add|buy.?(?:now|button|btn)|btn.?(?:buy|cart)\b")
+# What an advert has in the place of a buy button.
+CONTACT = re.compile(
+    _word(r"""
+    (?:contact|message|call|e-?mail|chat_with)_(?:the_)?(?:seller|advertiser|dealer) make_(?:an_)?offer
+    (?:show|reveal)_(?:phone|number) nachricht_schreiben (?:verkäufer|anbieter)_kontaktieren contacter_le_vendeur
+    voir_le_numéro contactar_(?:al|con_el)_(?:vendedor|anunciante) ver_tel[eé]fon[oe] contatta_(?:il_venditore|l.utente)
+    mostra_(?:il_)?numero wyślij_wiadomość (?:показать|показати)_телефон написать_продавцу
+""")
+)
+# Whole headings, of the pages of a shop that show sums but sell nothing.
+OTHER_PAGE = re.compile(
+    _any(r"""
+    (?:(?:your|my|shopping)_)*(?:cart|basket|wish_?list)(?:_\(.*)? (?:your|my)_(?:shopping_)?bag checkout
+    (?:shipping|delivery)(?:_(?:policy|rates|costs|information|(?:&|and)_(?:returns|delivery|payment)))?
+    search (?:search_|\d+_)?results?(?:_for\b.*|:.*)? warenkorb versand(?:kosten)? suchergebnis.* (?:mon_|votre_)?panier
+    livraison résultats_(?:de|pour)_.* carrito resultados_(?:de|para|da)_.* carrinho carrello winkelwagen
+    zoekresultaten.* koszyk wyniki_wyszukiwania.* košík доставка(?:_и_оплата)? корзина результаты_поиска.*
+""")
+)
 SOLD_OUT = re.compile(
     _word(r"""
     out_of_stock sold.?out ^sold$ (?:currently|temporarily|item_is|product_is)_(?:unavailable|not_available)
@@ -58,6 +77,17 @@ IN_STOCK = re.compile(
     ^διαθέσιμο в_наличии в_наявності в_наличност במלאי ^متوفر còn_hàng มีสินค้า 有货 现货 現貨 在庫あり
 """)
 )
+STOCK_LABEL = re.compile(
+    _word(r"""
+    availability stock(?:_status)? verfügbarkeit disponibilité disponibilidade? disponibilità beschikbaarheid dostępność
+    dostupnos[tť] наличие наявність доступность
+""")
+    + " ?:"
+)
+AWAITED = re.compile(
+    r"(?:notify|e-?mail) me (?:when|once) (?:it.s |this is )?(?:available|(?:back )?in stock)"
+    r"|(?:сообщить|уведомить) о поступлении|powiadom (?:mnie )?o dostępności|prévenez-moi (?:lorsque|quand)"
+)
 # What is said of a branch, or of a future time, is not said of the product's stock.
 NOT_OF_STOCK = re.compile(
     _word(r"""
@@ -73,7 +103,7 @@ FORMER_LEAD = re.compile(
     m\.?s?\.?r\.?p srp compare(?:_at)? value uvp statt vorher bisher ursprünglich avant au_lieu_de ancien_prix
     prix_(?:conseillé|barré|initial) antes precio_(?:normal|anterior|regular|habitual) pvpr prezzo_di_listino anziché
     adviesprijs ord(?:\._?pris)? før běžná_cena původní_cena cena_(?:regularna|katalogowa) старая_цена 原价 原價
-    市场价 定価 参考価格 정가
+    市场价 定価 参考価格 정가 as_low_as
 """)
     + r"\W*\Z"
 )
@@ -81,7 +111,8 @@ OTHER_LEAD = re.compile(
     "(?:"
     + _word(r"""
     save saving savings discount coupon voucher rebate cashback earn shipping delivery postage over above spend
-    orders?_of payments?_of instal+ments?_of as_low_as both together bundle_price deposit fee tax vat subtotal
+    orders?_of payments?_of instal+ments?_of or_more (?:members?.?s?|club|trade|loyalty)_price
+    both together bundle_price deposit fee tax vat subtotal
     estimate unit_price credit warranty plan sparen? ersparnis rabatt versand\w* lieferung grundpreis pfand économi\w+
     remise livraison port dont (?:offerte?|gratuite?)_dès éco.?part\w* ahorr\w+ descuento envío cuotas?(?:_de)?
     economi[sz]\w+ desconto frete portes risparmi\w* sconto spedizione bespaart? korting verzend\w+ dostawa wysyłka
@@ -89,13 +120,15 @@ OTHER_LEAD = re.compile(
     运费 運費 送料 배송비
 """)
     + r"|\d ?x(?: de| of)?|\+)[^\w+]*\Z"
+    # Beside a reduced price, shops in the EU must show the lowest of the last 30 days.
+    + r"|(?:lowest|niedrigst|günstigst|plus bas|más bajo|più basso|laagste|najniższ|nejnižší|lägsta).*\b30\b"
+    + r"|\b30.(?:day|tage).{0,8}(?:low|best)"
 )
+_MEASURES = r"k?g gr kilo\w* [mc]?l lit\w+ (?:fl\.?_?)?oz ounce lb count"
+MEASURE = re.compile(_word(_MEASURES))
 OTHER_TAIL = re.compile(
     r"\A[\s*)]*(?:(?:/|per |pro |par |por |le |je |za |в |a )\s?\d*[.,]?\d*\s?"
-    + _word(r"""
-    k?g gr kilo\w* [mc]?l lit\w+ (?:fl\.?_?)?oz ounce lb count mo mth month monat mois mes mês mese maand mies\w*
-    мес\w* wk week
-""")
+    + _word(_MEASURES + r" mo mth month monat mois mes mês mese maand mies\w* мес\w* wk week")
     + "|"
     + _word(r"""
     off discount savings? cashback shipping(?!_?(?:free|incl|:)) delivery(?!_?(?:free|incl|:)) postage or_more monthly
@@ -114,6 +147,7 @@ BEFORE_TAX = re.compile(
 _NUMBER = r"(?:_?(?:#|no|nr|number|num|n[°º]|id|code))"
 SKU_LABEL = _word(rf"""
     sku{_NUMBER}? (?:item|product|article|art|stock|catalog(?:ue)?|cat|style|web|ad|post|listing|lot)\.?{_NUMBER} asin
+    id(?=_?[:#])
     (?:artikel|art|bestell|best|produkt|product|anzeigen|vare|varu)[.-]{{0,2}}_?(?:nummer|nr|code|id)
     r[eé]f(?:[eé]rence|erencia|erência)?(?:_produit|_article)? code_(?:produit|article)
     c[oó]d(?:igo)?\.?(?:_(?:del?|do))?_(?:produc?to|art[ií]culo|produs) código cód codice(?:_(?:prodotto|articolo))?
@@ -141,13 +175,13 @@ FORMER_NAME = re.compile(
 )
 OTHER_NAME = re.compile(
     r"\b(?:sav(?:e|ings?)|shipping|delivery|postage|instal+ments?|financ\w+|monthly|parcel\w*|cuotas?|coupon"
-    r"|warranty|subtotal|estimate|tiers?|per unit|price per|ecotax|points|addons?|grundpreis)\b"
+    r"|warranty|subtotal|estimate|tiers?|per unit|price per|ecotax|points|addons?|grundpreis|omnibus|regulation)\b"
 )
 # The parts of a page that are about other products, or about none.
 ELSEWHERE_NAME = re.compile(
     r"\b(?:related|recommend\w*|similar|up ?sells?|cross ?sell\w*|also|together|accessor\w+|recently|viewed"
     r"|bestsellers?|carousel|mini ?(?:cart|basket)|cart (?:drawer|dropdown|preview)"
-    r"|mega ?menu|newsletter|cookies?|comments?|reviews)\b"
+    r"|mega ?menu|newsletter|cookies?|comments?|reviews|facets?|filters|price (?:filter|slider))\b"
 )
 # With a short prefix, but not one for a size of screen or for a screen reader.
 HIDDEN_NAME = re.compile(
