@@ -70,6 +70,9 @@ def check_literal_reader(source: str) -> None:
 
 def _bracketed(source: str | bytes) -> str | None:
     text = (source if isinstance(source, str) else source.decode(errors="replace")).strip().rstrip("; ")
+    if (opener := _OPENER.match(text)) and opener.end():
+        text = text[opener.end() :].removesuffix("*/").rstrip().removesuffix("]]>").removesuffix("-->")
+        text = text.rstrip("/*; \t\r\n")
     return text if text[:1] + text[-1:] in ("{}", "[]") else None
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 
 from pdtbf.parse.page import RuleError
@@ -14,6 +15,7 @@ PRODUCT_TYPES = frozenset({"product", "individualproduct", "productgroup", "prod
 # References can make a small page stand for a huge one.
 MAX_PROPERTIES_READ = 2_000_000
 _MAX_DEPTH = 3
+_MAX_TERM_CHARS = 200
 # The last is from the vocabulary that came before Schema.org, as `currency` is.
 _OFFERS = ("offers", "Offers", "offer", "offerDetails")
 _SOLD_OUT = frozenset({"outofstock", "soldout", "discontinued", "oos"})
@@ -133,7 +135,12 @@ def _is_the_whole_price(terms: StructuredItem) -> bool:
 def term_of(value: Any) -> str:
     """A member of an enumeration, however it is spelt: `https://schema.org/InStock` and `in stock` give `instock`."""
     first = value[0] if isinstance(value, list) and value else value
-    return re.sub(r"[\W_]", "", type_name(text_of(first)).rstrip("/").rpartition("/")[2]).lower()
+    return _term(text_of(first)[-_MAX_TERM_CHARS:]) if first else ""
+
+
+@lru_cache(maxsize=256)
+def _term(text: str) -> str:
+    return re.sub(r"[\W_]", "", type_name(text).rstrip("/").rpartition("/")[2]).lower()
 
 
 def text_of(value: Any, depth: int = 0) -> str:

@@ -6,6 +6,8 @@ from functools import lru_cache
 
 from turbohtml import Element
 
+from pdtbf.parse.styling import HIDING_STYLE, NAME_WORD
+
 
 class BoxRole(IntEnum):
     """Of two that an element claims, the later holds."""
@@ -61,10 +63,8 @@ _HIDING_CLASSES = frozenset({"hidden", "hide", "sr-only", "visually-hidden", "vi
 _NOTES = frozenset({"note", "footnote", "footnotes", "admonition", "callout", "tip", "warning", "topic"})
 # Their classes describe data, as in <td class="date">.
 _TABLE_PARTS = frozenset({"thead", "tbody", "tfoot", "tr", "th", "td", "dt", "dd", "caption"})
-_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 # These tell what a post is about or what stands beside it, or are a style sheet's own syntax.
 _SAYS_NOTHING = re.compile(r"(?:tag|category|topic)-|(?:.*[-_])?(?:has|with|no|is|not)[-_]|.*[:\[]")
-_INVISIBLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _SECTION = re.compile(r"\b(?:ref)?sect(?:ion|\d)\b")
 _TELLING = "[hidden], [aria-hidden], [role], [style*=none i], [style*=hidden i]"
 _MAX_NAME_CHARS = 500
@@ -83,7 +83,7 @@ class Roles:
         if told is BoxRole.HIDDEN or tag in _TABLE_PARTS:
             return told
         classes = node.attr("class") or ""
-        if tag == "aside" and _NOTES.intersection(_WORD.findall(f"{classes} {node.attr('role')}")):
+        if tag == "aside" and _NOTES.intersection(NAME_WORD.findall(f"{classes} {node.attr('role')}")):
             return None
         role = self._named(classes) or _BY_TAG.get(tag) or told
         if role is None and (name := node.attr("id")) and (role := self._named(name)):
@@ -104,7 +104,7 @@ class Roles:
 
 def _by_attributes(node: Element) -> BoxRole | None:
     hidden, aria = node.attr("hidden"), node.attr("role")
-    if hidden is not None or node.attr("aria-hidden") == "true" or _INVISIBLE.search(node.attr("style") or ""):
+    if hidden is not None or node.attr("aria-hidden") == "true" or HIDING_STYLE.search(node.attr("style") or ""):
         # A reader can open a tab, and the browser's search opens the rest.
         return None if aria == "tabpanel" or hidden == "until-found" else BoxRole.HIDDEN
     return _BY_ARIA.get(aria or "")
@@ -116,7 +116,7 @@ def _by_name(name: str) -> BoxRole | None:
     if name in _HIDING_CLASSES:
         return BoxRole.HIDDEN
     found = BoxRole.FURNITURE if _FURNITURE_STEM.search(name.lower()) else None
-    for word in _WORD.findall(name):
+    for word in NAME_WORD.findall(name):
         if role := _BY_WORD.get(word.lower()):
             found = _stronger(found, role)
     return None if found is None or _SAYS_NOTHING.match(name) else found

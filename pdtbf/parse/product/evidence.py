@@ -13,7 +13,13 @@ from pdtbf.parse.offers import term_of
 from pdtbf.parse.page import Page
 from pdtbf.parse.product import vocabulary as words
 from pdtbf.parse.product.marked_up import MarkedUp, strings_in
-from pdtbf.parse.product.shown_facts import OUT_OF_STOCK, is_shown_as_a_code, labelled_values, shown_stock
+from pdtbf.parse.product.shown_facts import (
+    OUT_OF_STOCK,
+    has_a_sold_out_button,
+    is_shown_as_a_code,
+    labelled_values,
+    shown_stock,
+)
 from pdtbf.parse.product.shown_prices import LIKELY, SURE, Sum, find_sums
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS, State
 from pdtbf.parse.product.view import Vicinity, find_title
@@ -31,6 +37,8 @@ _NAMES_AN_ID = re.compile(
 _CODES = ("sku", "mpn", "gtin", "gtin8", "gtin12", "gtin13", "gtin14")
 # A listing has a button for each of its products.
 _MAX_BUY_BUTTONS = 4
+# In pieces of text after the title.
+_REACH_OF_COUNTS = 10
 
 
 class Price(NamedTuple):
@@ -75,7 +83,9 @@ class Evidence:
         # A category may call itself a product, for the sake of search engines.
         is_listing = shown is None and sum(each.is_elsewhere for each in self.sums[:6]) >= 4
         if marked.products:
-            if is_listing and marked.lists_others and max(map(marked.fit, marked.names), default=0) < 0.8:
+            listed = {each.amount for each in self.sums if each.is_elsewhere}
+            is_an_entry = marked.lists_others or any(each.amount.value in listed for each in self._stated_prices)
+            if is_listing and is_an_entry and max(map(marked.fit, marked.names), default=0) < 0.8:
                 return False
             kinds = {term_of(offer.item.get("@type")) for _, offers in marked.offers for offer in offers}
             if kinds:
@@ -90,13 +100,19 @@ class Evidence:
                 return True
             is_stocked = not is_listing and next(self.state.values((*SKU_KEYS, *STOCK_KEYS)), None) is not None
             return is_stocked and bool(self.price or any(self.state.prices()))
+        # A front page features a product under a heading of its own.
+        if urlsplit(self.page.url)[2:4] == ("/", "") and any(
+            node.closest("h2, h3") for node in view.nodes[view.end : shown.first]
+        ):
+            return False
         if self._can_be_bought() or marked.offers:
             return True
         if marked.is_an_article:
             return False
         if any(view.is_own(view.nodes[index]) for index in view.matching(words.CONTACT, 40)):
             return True
-        if shown.first < view.start - 2:
+        counts = view.matching(words.COUNT_OF_PRODUCTS, 60, _REACH_OF_COUNTS)
+        if shown.first < view.start - 2 or any(index >= view.end for index in counts):
             return False
         is_its_only_sum = all(each.amount == shown.amount for each in self.sums if each.may_be_price)
         signs = (
@@ -119,6 +135,9 @@ class Evidence:
 
     def _is_sold_out(self) -> bool:
         return self.shown_stock is not None and self.shown_stock.value == OUT_OF_STOCK
+
+    def refusal_to_sell(self) -> Finding | None:
+        return self.shown_stock if self.view and has_a_sold_out_button(self.view) and self._is_sold_out() else None
 
     @cached_property
     def price(self) -> Price | None:

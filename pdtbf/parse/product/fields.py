@@ -12,7 +12,7 @@ from pdtbf.parse.offers import term_of
 from pdtbf.parse.product.currencies import currency_of, declared_currency
 from pdtbf.parse.product.evidence import SCRIPT, SIGN, Evidence, has_value
 from pdtbf.parse.product.marked_up import OPEN_GRAPH, source_of, strings_in
-from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK, codes_in_attributes, codes_named_sku
+from pdtbf.parse.product.shown_facts import IN_STOCK, OUT_OF_STOCK, codes_in_attributes, codes_named_sku, without_label
 from pdtbf.parse.product.state import SKU_KEYS, STOCK_KEYS
 from pdtbf.parse.text import line_of, lines_of
 
@@ -61,6 +61,9 @@ def _availabilities(found: Evidence) -> Iterator[Finding]:
         if offers[0].is_sold_out:
             yield Finding(OUT_OF_STOCK, source)
         if any(_CAN_BE_ORDERED.search(offer.availability) for offer in offers):
+            # Some templates say so of every product. With variants, the button speaks only for one.
+            if len(offers) == 1 and (refusal := found.refusal_to_sell()):
+                yield refusal
             yield Finding(IN_STOCK, source)
     if found.shown_stock:
         yield found.shown_stock
@@ -80,7 +83,9 @@ def _skus(found: Evidence) -> Iterator[Finding]:
 def _codes(found: Evidence) -> Iterator[Finding]:
     """The shop's own code for the product, or failing that the id under which it lists it."""
     marked, url = found.marked, found.page.url.lower()
-    stated = list(filter(has_value, marked.values("sku")))
+    unlabelled = (each._replace(value=without_label(each.value)) for each in marked.values("sku"))
+    # Some templates fill it with the name.
+    stated = [each for each in unlabelled if has_value(each) and not (" " in each.value and each.value in marked.names)]
     # Where the data and the page disagree, the URL settles it.
     yield from (each for each in stated if each.value.lower() in url)
     labelled = next(found.labelled("sku"), None)

@@ -26,6 +26,7 @@ _OF_NO_USE = frozenset(
 OPEN_GRAPH = "Open Graph"
 _SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": OPEN_GRAPH}
 _ARTICLES = ("article", "newsarticle", "blogposting", "review")
+_LONE_PRICE = "[itemprop=price], [property=price], [property='schema:price'], [property='v:price']"
 _SAME = 0.6
 _SEPARATOR = re.compile(r" [|–—―·•»:-]+ ")
 
@@ -143,8 +144,8 @@ class MarkedUp:
         }
         if any(offer.values()):
             yield OPEN_GRAPH, self._reader.offers_of({"offers": offer})
-        elif not self._found and not self._loose and len(prices := self._root.select("[itemprop=price]")) == 1:
-            # A redesign often keeps the properties, and loses the item around them.
+        elif not self._found and not self._loose and len(prices := self._root.select(_LONE_PRICE)) == 1:
+            # It is RDFa, or a redesign has lost the item around it.
             yield "microdata", self._reader.offers_of({"offers": {"price": prices[0].attr("content")}})
 
     def _asked_for(self, offers: list[tuple[StructuredItem, Offer]]) -> list[Offer]:
@@ -194,4 +195,4 @@ class MarkedUp:
         ]
         if others and ((other := max(others, key=lambda pair: pair[0]))[0] >= _SAME or len(others) == 1):
             own.append(other[1])
-        return sorted(own, key=lambda each: each["@source"] != "json-ld")
+        return sorted(own, key=lambda each: (each["@source"] != "json-ld", "offers" not in each))

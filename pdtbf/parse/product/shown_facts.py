@@ -36,9 +36,9 @@ def labelled_values(view: Vicinity, kind: str) -> Iterator[Finding]:
     """Each that stands after its label, in the same piece of text or in the next."""
     label, value = _LABELS[kind]
     for index, text in enumerate(view.lowered):
-        if len(text) > 70 or not (found := label.match(text)):
+        if len(text) > 70 or not (found := label.match(text) or ("|" in text and _after_a_bar(label, text))):
             continue
-        rest = view.texts[index][found.end() :]
+        rest = view.texts[index][found.end() :].partition(" | ")[0]
         if not rest.strip(" .:#：-"):
             rest = next((each for each in view.texts[index + 1 : index + 3] if each.strip(" .:#：-")), "")
         node = view.nodes[index]
@@ -48,7 +48,21 @@ def labelled_values(view: Vicinity, kind: str) -> Iterator[Finding]:
         is_a_number = kind != "brand" and any(map(str.isdigit, match[1]))
         is_a_label = is_a_number or ":" in text or node.tag in ("th", "td", "dt")
         if is_a_label and view.is_own(node) and not view.part(node).is_link:
-            yield Finding(match[1], f"the label {view.texts[index][: found.end()].strip()!r}")
+            yield Finding(match[1], f"the label {view.texts[index][found.start() : found.end()].strip()!r}")
+
+
+def _after_a_bar(label: re.Pattern[str], text: str) -> re.Match[str] | None:
+    return next(filter(None, (label.match(text, bar.end()) for bar in re.finditer(r"\|", text))), None)
+
+
+def without_label(code: str) -> str:
+    label, _, rest = code.partition(":")
+    return rest.strip() if rest and _LABELS["sku"][0].fullmatch(label.lower().rstrip(" .")) else code
+
+
+def has_a_sold_out_button(view: Vicinity) -> bool:
+    buttons = view.scope.select("button[disabled]")[:20]
+    return any(words.SOLD_OUT.search(each.text.strip()[:80].lower()) and view.is_own(each) for each in buttons)
 
 
 def codes_named_sku(view: Vicinity) -> Iterator[Finding]:

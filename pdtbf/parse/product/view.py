@@ -10,6 +10,7 @@ import turbohtml
 
 from pdtbf.parse.html_tree import HtmlElement
 from pdtbf.parse.product import vocabulary as words
+from pdtbf.parse.styling import HIDING_STYLE, NAME_WORD
 from pdtbf.parse.text import line_of
 
 Node = turbohtml.Element
@@ -30,6 +31,7 @@ _LESSER_TITLES = (
 )
 _PRODUCT_TITLE = re.compile(r"(?:product|item)[_-]*(?:title|name)(?![\w-])", re.I)
 _LINKED_HEADING = ":is(h2, h3, h4) a[href], a[href] :is(h2, h3, h4)"
+_LOGO = re.compile(r"logo(?![a-z])|site[_-]?(?:title|name)", re.I)
 _HOME = re.compile(r"(?:https?://[^/]+)?/(?:index\.\w+)?|https?://[^/]+")
 # Marks of direction and other characters of no width, which stand between labels and values.
 _UNPRINTED = re.compile("[\u200b\u200e\u200f\ufeff]")
@@ -41,8 +43,6 @@ _DIGIT = re.compile(r"\d")
 _CONTROLS = "button, input:is([type=submit], [type=button], [type=image]), a:is([class*=cart i], [class*=buy i])"
 # Chinese, Japanese and Thai have no spaces, so each character counts as a word.
 _WORD = re.compile(r"[\u0e00-\u0e7f\u3040-\u9fff]|[^\W_\u0e00-\u0e7f\u3040-\u9fff]+")
-_NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
-_NOT_DISPLAYED = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I)
 _NO_PAGE = re.compile(r"\A\s*(?:#|javascript:|tel:|mailto:|\Z)|\.(?:jpe?g|png|webp|gif)\b", re.I)
 
 
@@ -93,6 +93,10 @@ def find_title(root: HtmlElement, names: Iterable[str]) -> tuple[Node, float] | 
 
 
 def _is_logo(heading: Node) -> bool:
+    if any(
+        _LOGO.search(f"{each.attr('class')} {each.attr('id')}") for each in _around(heading, 2) if each.tag != "body"
+    ):
+        return True
     link = heading.find("a")
     is_home = link is not None and _HOME.fullmatch(link.attr("href") or "") is not None
     return link is not None and is_home and link.text.strip() == heading.text.strip()
@@ -224,7 +228,7 @@ def _inside(outer: Part, node: Node) -> Part:
     return Part(
         names=names,
         remoteness=outer.remoteness,
-        is_hidden=bool(outer.is_hidden or is_hidden or node.attr("hidden") is not None or _NOT_DISPLAYED.search(style)),
+        is_hidden=bool(outer.is_hidden or is_hidden or node.attr("hidden") is not None or HIDING_STYLE.search(style)),
         is_struck=outer.is_struck or tag in ("del", "s", "strike") or "line-through" in style,
         is_link=outer.is_link or is_link,
         is_an_extra=outer.is_an_extra or (tag == "label" and node.select_one("[type=checkbox]") is not None),
@@ -237,7 +241,7 @@ def _inside(outer: Part, node: Node) -> Part:
 @lru_cache(maxsize=4096)
 def _read_names(written: str) -> tuple[str, bool]:
     meant = " ".join(name for name in written.split() if not _SAYS_NOTHING.search(name))
-    names = " ".join(_NAME_PART.findall(meant)).lower()
+    names = " ".join(NAME_WORD.findall(meant)).lower()
     return names, words.ELSEWHERE_NAME.search(names) is not None
 
 
@@ -270,13 +274,15 @@ def _is_card(node: Node) -> bool:
 
 
 def _teasing(node: Node) -> int:
-    """2 for a picture that leads to a page, and 1 for any link to a page beside a price."""
-    first = node if node.tag == "a" else node.find("a")
+    """2 for a picture that leads to a page, and 1 for a price beside any link, or beside a picture and a heading."""
+    first = node if node.tag == "a" else node.select_one("a, img")
     if first is None or len(text := node.text) > 20_000 or len(text := "".join(text.split())) > 600:
         return 0
     links = [each for each in ([node] if node.tag == "a" else node.select("a[href]")[:8]) if _is_page_link(each)]
-    if not links or not _DIGIT.search(text):
+    if not _DIGIT.search(text):
         return 0
+    if not links:
+        return int(all(node.select_one(part) is not None for part in ("h2, h3, h4", "img", "[class*=price i]")))
     return (
         2 if any(each.select_one("img, picture") for each in links) else int(bool(node.select_one("[class*=price i]")))
     )
@@ -290,4 +296,6 @@ def _is_for_buying(control: Node) -> bool:
     label = control.attr("value") or control.attr("aria-label") or control.attr("alt") or control.attr("title") or ""
     names = " ".join(control.attr(name) or "" for name in ("class", "id", "name", "src", "data-action"))
     label = " ".join((label if control.tag == "input" else control.text.strip() or label)[:200].split())
+    if not label and control.attr("type") != "button" and (form := control.closest("form")) is not None:
+        names += f" {form.attr('action')}"
     return bool(words.BUY.search(label.lower()) or words.BUY_NAME.search(names.lower()))

@@ -52,6 +52,11 @@ OTHER_PAGE = re.compile(
     zoekresultaten.* koszyk wyniki_wyszukiwania.* košík доставка(?:_и_оплата)? корзина результаты_поиска.*
 """)
 )
+COUNT_OF_PRODUCTS = re.compile(
+    r"\b\d+ "
+    + _any(r"products items results produkte artikel ergebnisse produits résultats productos prodotti товар\w+")
+    + r"(?: found| from| ab| gefunden)?\W*\Z"
+)
 SOLD_OUT = re.compile(
     _word(r"""
     out_of_stock sold.?out ^sold$ (?:currently|temporarily|item_is|product_is)_(?:unavailable|not_available)
@@ -103,7 +108,7 @@ FORMER_LEAD = re.compile(
     m\.?s?\.?r\.?p srp compare(?:_at)? value uvp statt vorher bisher ursprünglich avant au_lieu_de ancien_prix
     prix_(?:conseillé|barré|initial) antes precio_(?:normal|anterior|regular|habitual) pvpr prezzo_di_listino anziché
     adviesprijs ord(?:\._?pris)? før běžná_cena původní_cena cena_(?:regularna|katalogowa) старая_цена 原价 原價
-    市场价 定価 参考価格 정가 as_low_as
+    市场价 定価 参考価格 정가 as_low_as (?:used|refurbished|open.box)(?:_from)? gebraucht(?:_ab)? d.occasion
 """)
     + r"\W*\Z"
 )
@@ -133,7 +138,8 @@ OTHER_TAIL = re.compile(
     + _word(r"""
     off discount savings? cashback shipping(?!_?(?:free|incl|:)) delivery(?!_?(?:free|incl|:)) postage or_more monthly
     mtl monatlich versand(?!_?(?:frei|inkl)) rabatt gespart de_(?:réduction|remise|descuento|desconto) d.achat korting
-    x_?\d+
+    x_?\d+ (?:each_)?(?:when|if)_you with_(?:\w+_)?(?:code|coupon|card) mit_(?:code|gutschein) avec_le_code
+    (?:in|en|em)_\d+_?(?:x|interest|instal\w+|payments|raten|fois|cuotas|rate|vezes)
 """)
     + ")"
 )

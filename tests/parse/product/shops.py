@@ -341,7 +341,7 @@ product(
     sku="CK-100",
 )
 product(
-    "the product under a page's offers",
+    "the object of an action",
     H1,
     ld({"@type": "BuyAction", "object": marked(offer(24))}),
 )
@@ -456,4 +456,167 @@ no_product(
     </span><a href=http://other.test/buy>Buy now</a></div>{PROSE * 8}</article>""",
     og(type="article") + ld({"@type": "NewsArticle", "headline": "Copper Kettle review"}),
     title="Copper Kettle review | Acme",
+)
+
+PLAIN = f"<main>{H1}<span class=price>$24.00</span>{BUY}</main>"
+product(
+    "a sale, with the old price named and labelled as the regular one",
+    f"<main>{H1}<p>Regular price: $30.00</p><p>Today: $24.00</p>{BUY}</main>",
+)
+product(
+    "a price for each, and one for a box",
+    f"<main>{H1}<p class=price>$24.00 each</p><p class=price>$20.00 each when you buy 6</p>{BUY}</main>",
+)
+product(
+    "an instalment whose words follow it",
+    f"<main>{H1}<div><p>$24.00</p><p>Pay <b>$6.00</b> in 4 interest-free instalments</p></div>{BUY}</main>",
+)
+product(
+    "a price with a code",
+    f"<main>{H1}<div><p class=price>$24.00</p><p class=price>$21.60 with code TEA10</p></div>{BUY}</main>",
+)
+product(
+    "used ones for less",
+    f"<main>{H1}<div><span class=price>$24.00</span><p>Used from <span class=price>$15.00</span></p></div>{BUY}</main>",
+)
+product(
+    "a price in another currency",
+    f"<main>{H1}<div><span class=price>46,94 лв.</span> <span class=price>(24,00 €)</span></div>{BUY}</main>",
+    price=46.94,
+    currency="BGN",
+)
+product(
+    "structured data with a decimal comma",
+    f"<main>{H1}<span class=price>1.024,50 €</span>{BUY}</main>",
+    ld(marked(offer("1.024,50"))),
+    lang="de",
+    price=1024.5,
+)
+product(
+    "structured data with three decimals",
+    f"<main>{H1}<span>24,50 €</span>{BUY}</main>",
+    ld(marked(offer("24.500"))),
+    lang="de",
+    price=24.5,
+)
+product("structured data with six decimals", H1, ld(marked(offer("24.500000"))), lang="de", price=24.5)
+product("a price of nothing in structured data", PLAIN, ld(marked(offer("0.00"))))
+product(
+    "structured data that the page rounds",
+    f"<main>{H1}<span class=price>$24.00</span>{BUY}</main>",
+    ld(marked(offer(23.9976))),
+)
+product(
+    "two descriptions, one from a reviews widget",
+    PLAIN,
+    ld({"@type": "Product", "name": NAME, "sku": "7001234"}, marked(offer(24), sku="CK-100")),
+    sku="CK-100",
+)
+product("a code with its label", PLAIN, ld(marked(offer(24), sku="SKU: CK-100")), sku="CK-100")
+product("the name for a code", PLAIN, ld(marked(offer(24), sku=NAME)), sku=None)
+product(
+    "an offer that is of a product, and holds it",
+    H1,
+    ld(offer(24, itemOffered={"@type": "Product", "name": NAME})),
+)
+product(
+    "a page's main entity, in a list",
+    H1,
+    ld({"@type": "ItemPage", "mainEntity": [marked(offer(24))]}),
+)
+product(
+    "JSON-LD with a comment and a last comma",
+    H1,
+    f"<script type=application/ld+json>//<![CDATA[\n{json.dumps(marked(offer(24)))[:-1]},}}\n//]]></script>",
+)
+product("a property's name in capitals", H1, ld({"@type": "Product", "Name": NAME, "Offers": {"Price": "24"}}))
+product(
+    "RDFa",
+    f"""<div vocab=http://schema.org/ typeof=Product><h1 property=name>{NAME}</h1><div property=offers typeof=Offer>
+    <span property=price content=24>$24.00</span></div></div>""",
+)
+product(
+    "a shop's name in an h1 with no link",
+    f"<h1 class=logo>Acme</h1><div><h2>{NAME}</h2><span class=price>$24.00</span>{BUY}</div>",
+    title=f"Acme - {NAME}",
+)
+product(
+    "the price in a sidebar",
+    f"<main>{H1}<aside class=sidebar><div class=sticky><span class=price>$24.00</span>{BUY}</div></aside></main>",
+)
+product(
+    "buttons for the product, for accessories and for a bar that follows the reader",
+    f"<main>{H1}<span class=price>$24.00</span>{BUY}<button>Buy now</button><div class=bar>{BUY}</div>"
+    + "".join(f"<div><span>{name}</span><b>$5.00</b>{BUY}</div>" for name in OTHERS[:4]),
+)
+product(
+    "a button with only a picture",
+    f"<main>{H1}<span>24,00 zł</span><form action=/cart/add><input name=quantity value=1><button><svg></svg></button>",
+)
+product(
+    "a sold-out size among others",
+    f"<main>{H1}<span class=price>$24.00</span><ul><li>1 l</li><li>2 l - Sold out</li></ul>{BUY}</main>",
+)
+product(
+    "structured data that is always in stock",
+    f"<main>{H1}<span class=price>$24.00</span><button disabled class=add-to-cart>Sold out</button></main>",
+    ld(marked(offer(24))),
+    availability=OUT,
+)
+product(
+    "a manufacturer's number before the shop's",
+    f"<main>{H1}<p>Model # KT9</p><p>Part No: KT9-B</p><p>Item #: 100234</p><b class=price>$24.00</b>{BUY}</main>",
+    sku="100234",
+)
+product(
+    "a code in a line of several",
+    f"<main>{H1}<p>Brand: Acme | SKU: CK-100 | In stock</p><b class=price>$24.00</b>{BUY}</main>",
+    sku="CK-100",
+)
+product(
+    "a Japanese shop",
+    "<main><h1>銅のやかん</h1><p>商品番号 ck-100</p><p><span>2,400</span><span>円</span>(税込)</p><p>240ポイント</p>"
+    "<p>送料 500円</p><button>かごに追加</button></main>",
+    title="銅のやかん | Acme",
+    lang="ja",
+    name="銅のやかん",
+    price=2400,
+    sku="ck-100",
+)
+product(
+    "an Indian marketplace",
+    f"""<main>{H1}<div><span>Extra ₹500 off</span></div><div><div class=a1>₹1,24,999</div><div class=a2>₹1,49,999
+    </div><div>16% off</div></div><div>+ ₹99 Secured Packaging Fee</div><div>No cost EMI ₹4,167/month</div>{BUY}""",
+    price=124999,
+)
+no_product(
+    "cards that scripts make into links",
+    f"<main>{KETTLES}<div>"
+    + cards("<div class=tile><img src={n}.jpg><h3>{name}</h3>{price}</div>", WITH_BUY, count=3)
+    + "</div></main>",
+)
+no_product(
+    "a front page with one featured product",
+    f"<main><h1>Welcome to Acme</h1><section><h2>{NAME}</h2><span class=price>$24.00</span>{BUY}</section></main>",
+    url="/",
+    title="Welcome to Acme",
+)
+no_product(
+    "a listing whose first card alone is marked up",
+    f"<main><h1>Teapot</h1><ul>{cards()}</ul></main>",
+    ld(marked(offer(11), name="Steel Teapot")),
+    title="Teapot | Acme",
+)
+no_product(
+    "a category with its range of prices",
+    f"<main>{KETTLES}<p>8 products from <span class=price>$11.00</span></p><ul>{cards()}</ul></main>",
+)
+no_product(
+    "a listing that scripts draw",
+    KETTLES + next_data([{"name": name, "sku": f"S-{n}00", "price": 9.5} for n, name in enumerate(OTHERS)]),
+)
+no_product(
+    "a table of products",
+    f"<main>{KETTLES}<table>"
+    + cards("<tr><td><a href=/p/{n}>{name}</a></td><td>SKU: S-{n}00</td><td>{price}</td></tr>", WITH_BUY),
 )
