@@ -8,7 +8,10 @@ import pytest
 import yaml
 
 from bench import nginx
+from pdtbf.demo import categories
 from tests import manuals, mediawiki
+from tests.chromium import need_chromium
+from tests.commands import wait_until
 
 WORDS = "Boil fresh water, warm the pot, and leave the leaves in it for three minutes."
 PRODUCT = {"@type": "Product", "name": "Pot", "offers": {"@type": "Offer", "price": "9.50", "priceCurrency": "EUR"}}
@@ -142,3 +145,19 @@ def test_a_wiki_becomes_one_clean_file_a_page(project):
             parts = ("\n## Brewing\n\n1. Warm", "\n| Infusion | Seconds |\n", "```\ndef steep():\n    return")
             assert all(part in markdown for part in (*parts, "\n## See also\n\n- ["))
     assert not set(titles) & mediawiki.ALIASES.keys()
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+@pytest.mark.parametrize("flags", [(), ("--render",)])
+def test_a_listing_that_a_script_draws_leads_to_its_products(project, flags):
+    if flags:
+        need_chromium()
+    server = project.start("shop", "--port", 0)
+    origin = wait_until(lambda: re.search(r"(http://\S+)/ ", server.said))[1]
+    category = categories()[0]
+    wanted = category.page(1)[:3]
+    only = "|".join(f"{item.path}$" for item in wanted)
+    crawl(project, origin + category.path, "--extract", "product", "--allow", only, *flags, "-o", "items.json")
+    found = json.loads((project.folder / "items.json").read_text())
+    assert sorted((each["sku"], each["price"]) for each in found) == sorted((each.sku, each.price) for each in wanted)

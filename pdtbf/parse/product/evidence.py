@@ -78,7 +78,8 @@ class Evidence:
 
     def is_of_a_product(self) -> bool:
         marked, view, shown = self.marked, self.view, self.shown
-        if (marked.lists_others or not marked.products) and any(map(self._names_another_page, marked.headings[:1])):
+        heading = " ".join(view.lowered[view.start : view.end]) if view else ""
+        if (marked.lists_others or not marked.products) and words.OTHER_PAGE.fullmatch(heading[:200]):
             return False
         # A category may call itself a product, for the sake of search engines.
         is_listing = shown is None and sum(each.is_elsewhere for each in self.sums[:6]) >= 4
@@ -122,10 +123,6 @@ class Evidence:
             next(self.ids_in_url(), None),
         )
         return sum(map(bool, signs)) >= (1 if shown.score >= SURE and not marked.may_be_an_article else 2)
-
-    @staticmethod
-    def _names_another_page(heading: str) -> bool:
-        return words.OTHER_PAGE.fullmatch(" ".join(heading[:200].lower().split())) is not None
 
     def _can_be_bought(self) -> bool:
         if (view := self.view) is None or len(view.places_of_buying) > _MAX_BUY_BUTTONS:

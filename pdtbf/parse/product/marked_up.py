@@ -47,7 +47,7 @@ def strings_in(value: Any, keys: tuple[str, ...] = ("name", "value")) -> Iterato
 class MarkedUp:
     def __init__(self, page: Page, root: Node) -> None:
         page_title = " ".join(title.text.split()) if (title := root.select_one("title")) else ""
-        self.headings = headings = [text for node in root.select("h1")[:10] if (text := node.text.strip())]
+        headings = [text for node in root.select("h1")[:10] if (text := node.text.strip())]
         self._page = page
         items = extract_items(page.root, page.base, page.reading, _OF_NO_USE)
         self.open_graph = next((item for item in items if item.get("@source") == "opengraph"), {})
@@ -55,6 +55,7 @@ class MarkedUp:
         self.titles = [*strings_in(self.open_graph.get("title")), page_title, _SEPARATOR.split(page_title)[0]]
         self._headings = [words_of(each) for each in (*headings, *self.titles)]
         self._fits: dict[str, float] = {}
+        self._has_heading = bool(headings)
         self._reader = OfferReader(items, self.amount, date.today())
         found = [each for item in items for each in self._products_in(item)]
         self.lists_others = len({next(strings_in(each.get("name")), "") for each in found}) > 1
@@ -184,7 +185,9 @@ class MarkedUp:
         best = max(fits, default=0)
         if best < (0.25 if not self.lists_others else 0.4 if self.says_product else _SAME):
             is_nameless = not any(map(self.name_of, found)) and len(found) == 1
-            is_alone = not self.lists_others and (self.says_product or not (self.headings or self.may_be_an_article))
+            is_alone = not self.lists_others and (
+                self.says_product or not (self._has_heading or self.may_be_an_article)
+            )
             return found if is_nameless or is_alone else []
         leader = found[fits.index(best)]
         name = words_of(self.name_of(leader))

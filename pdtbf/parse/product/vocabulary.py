@@ -187,7 +187,8 @@ OTHER_NAME = re.compile(
 ELSEWHERE_NAME = re.compile(
     r"\b(?:related|recommend\w*|similar|up ?sells?|cross ?sell\w*|also|together|accessor\w+|recently|viewed"
     r"|bestsellers?|carousel|mini ?(?:cart|basket)|cart (?:drawer|dropdown|preview)"
-    r"|mega ?menu|newsletter|cookies?|comments?|reviews|facets?|filters|price (?:filter|slider))\b"
+    r"|mega ?menu|newsletter|cookies?|comments?"
+    r"|(?<!price )(?<!price and )reviews(?! (?:and )?price)|facets?|filters|price (?:filter|slider))\b"
 )
 # With a short prefix, but not one for a size of screen or for a screen reader.
 HIDDEN_NAME = re.compile(

@@ -620,3 +620,5 @@ no_product(
     f"<main>{KETTLES}<table>"
     + cards("<tr><td><a href=/p/{n}>{name}</a></td><td>SKU: S-{n}00</td><td>{price}</td></tr>", WITH_BUY),
 )
+product("a basket's drawer with an h1 of its own", f"<div><h1>Your cart</h1></div>{PLAIN}")
+product("a row for the price and the stars", f"<main>{H1}<div class=price-reviews><b>$24.00</b></div>{BUY}</main>")
