@@ -17,6 +17,7 @@ def configure(project, site, expired=FORM, settings=None, **login):
     project.configure(site.url("/0"), login=login | {"expired": expired}, **(settings or {}))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("turn_away", "expired"), [("form", FORM), ("redirect", FORM), ("status", {"status": 401})])
 def test_a_session_that_expires_twice_takes_three_logins(project, serve, turn_away, expired):
     members = Members(200, lifetimes=[50, 50], turn_away=turn_away)
@@ -123,6 +124,7 @@ def test_imported_cookies_are_shared_and_give_way_to_the_sites_own(project, serv
     assert b"not-ours" not in (project.folder / ".pdtbf/config/crawl.db").read_bytes()
 
 
+@pytest.mark.slow
 def test_a_key_in_a_url_is_sent_but_not_stored_or_shown(project, serve):
     key = "?key=s3cret-key"
     site = serve({f"/tea-cups/{key}": page("a", f"b{key}", f"dead{key}"), f"/tea-cups/b{key}": page("b")})

@@ -62,6 +62,7 @@ def shop(serve):
     return serve({"/": listing("mug", "1.299,00 €", "/2"), "/2": listing("pot", "$5")})
 
 
+@pytest.mark.slow
 def test_the_tutorial(project, follow):
     server = project.start("shop", "--port", 0)
     origin = wait_until(lambda: re.search(r"(http://\S+)/ ", server.said))[1]

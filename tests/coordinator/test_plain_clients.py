@@ -86,6 +86,7 @@ def test_an_old_client_with_a_connection_for_each_request_finishes_it_too(projec
     assert "/private" not in shop.paths
 
 
+@pytest.mark.slow
 def test_plain_clients_work_beside_our_own_workers(project, shop):
     shop.pause_s = 0.1
     configure(project, shop, politeness={"per_host": 2})

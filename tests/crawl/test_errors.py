@@ -46,6 +46,7 @@ def test_a_port_in_use(project, serve):
     assert f"Port {site.port}" in said and "master_port" in said
 
 
+@pytest.mark.slow
 def test_an_unreachable_mongodb_is_found_before_anything_is_fetched_or_emptied(project, serve, unused_port):
     site = serve(tree(1))
     project.configure(site.url("/0"))

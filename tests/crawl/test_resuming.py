@@ -46,6 +46,7 @@ def test_the_same_command_finishes_the_crawl(project, serve, request, sink, how)
         assert len(site.paths) == PAGES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("victim", ["supervisor", "master"])
 def test_when_one_leader_is_killed_no_process_stays(project, serve, victim):
     site = serve(tree(PAGES), pause_s=0.01)
@@ -60,6 +61,7 @@ def test_when_one_leader_is_killed_no_process_stays(project, serve, victim):
     assert project.titles() == titles_of_tree(PAGES)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "frozen"])
 def test_the_crawl_goes_on_without_its_worker(project, serve, number):
     site = serve(tree(PAGES), pause_s=0.01)
@@ -71,6 +73,7 @@ def test_the_crawl_goes_on_without_its_worker(project, serve, number):
     assert group_members(run.pid) == []
 
 
+@pytest.mark.slow
 def test_a_live_run_holds_the_lock_and_shows_its_status(project, serve):
     site = serve(tree(PAGES), pause_s=0.1)
     project.configure(site.url("/0"))

@@ -51,6 +51,7 @@ def test_sixteen_pinned_workers_leave_nothing_behind(project, serve):
     assert sorted(site.paths) == sorted(tree(300))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("engine", ["curl", "httpx"])
 def test_redirects_retries_cookies_and_robots(project, serve, engine):
     answers = iter([Answer(status=500), Answer(status=503), page("flaky")])
@@ -95,6 +96,7 @@ def test_tls_is_verified(project, serve):
     assert project.titles() == titles_of_tree(5)
 
 
+@pytest.mark.slow
 def test_posts_carry_and_keys_through_three_levels(project, serve):
     def api(hit):
         sku = json.loads(hit.body)["sku"]
@@ -137,6 +139,7 @@ def test_max_depth_does_not_depend_on_which_path_is_found_first(project, serve):
     assert len(site.paths) == 6
 
 
+@pytest.mark.slow
 def test_the_taobao_example_on_made_up_pages(project, serve, mongod):
     def answer(hit):
         if hit.path == "/market":

@@ -9,6 +9,7 @@ from pdtbf.parse import Rules
 from tests.sites import Answer, page
 
 
+@pytest.mark.slow
 def test_a_crawl_from_the_sitemaps_that_robots_txt_names(project, serve):
     site = serve({f"/p{n}": page(f"P{n}", "/deeper") for n in range(7)})
 
@@ -38,6 +39,7 @@ def test_a_crawl_from_the_sitemaps_that_robots_txt_names(project, serve):
     assert len(asked) == len(set(asked))
 
 
+@pytest.mark.slow
 def test_a_crawl_from_a_spreadsheet_and_an_unannounced_sitemap(project, serve):
     site = serve({"/a": page("A", "/c"), "/b": page("B"), "/c": page("C"), "/list": page("List")})
     site.pages |= {"/sitemap.xml": site.url("/list")}

@@ -185,6 +185,7 @@ def named(engine, tmp_path_factory):
         yield run_crawl(tmp_path_factory.mktemp("named"), server, [f"http://{url}" for url in starts], fetch)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", PAGES)
 def test_charsets_and_parsing(direct, task, name):
     record, fields = direct.records[task, direct.server.url(path_of(name))], PAGES[name][1]
@@ -210,6 +211,7 @@ def test_a_server_that_closes_kept_connections(direct):
     assert sum("/curt/" in url for _, url in direct.records) == 6 * len(TASKS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", WAYS)
 def test_links_and_redirects(named, task, name):
     for url in WAYS[name][2]:

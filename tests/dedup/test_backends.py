@@ -39,6 +39,7 @@ def test_a_backend_agrees_with_a_plain_set_of_what_was_committed(tmp_path, dedup
         assert len(new) >= (0 if dedup["backend"] == "sqlite" else len(everything - committed) - 2)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("exact", [False, True])
 def test_crashes_lose_no_url_and_double_none(tmp_path, dedup, exact):
     rig, chance = Rig(tmp_path, url(0), dedup={**dedup, "exact": exact}, run_entries=7), random.Random(2)

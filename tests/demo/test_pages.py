@@ -43,6 +43,7 @@ def test_listings_hold_each_item_once_and_then_run_empty():
         assert products(category.path) == pages[0]
 
 
+@pytest.mark.slow
 def test_item_pages_show_the_catalogue():
     for item in items():
         article = tree(item.path).find(".//article")

@@ -85,6 +85,7 @@ def test_an_unfinished_crawl_of_each_format_is_read_resumed_and_recrawled(projec
     assert project.status()["counts"]["unchanged"] == len(REACHABLE) - 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_unchanged_pages_of_each_format_still_lead_to_their_links(project, serve, version):
     proxy = serve(answer)

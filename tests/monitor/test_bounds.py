@@ -3,6 +3,8 @@
 import asyncio
 from types import SimpleNamespace
 
+import pytest
+
 from pdtbf.frontier.hosts import Host
 from pdtbf.launch import listen_for_dashboard
 from pdtbf.monitor.dashboard import panels, server
@@ -12,6 +14,7 @@ from pdtbf.store.records import EncodedRecord
 from tests.frontier.rig import Rig
 
 
+@pytest.mark.slow
 def test_few_of_100_000_hosts_are_looked_at(monkeypatch, tmp_path):
     frontier = Rig(tmp_path, "http://h0.test/").frontier
     queues = frontier._queues

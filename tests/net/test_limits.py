@@ -70,6 +70,7 @@ def test_a_body_without_end_fails(connect, serve, script):
     assert connect(max_body_mb=1).fetch(serve(script).url()).fault is Reason.TOO_LARGE
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", [endless, endless_gzip(bytes(MB))], ids=["endless", "gzip bomb"])
 def test_many_huge_bodies_at_once_take_little_memory(connect, serve, script):
     client, url = connect(max_body_mb=4), serve(script).url()

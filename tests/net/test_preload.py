@@ -38,6 +38,7 @@ def test_a_bad_environment_variable_is_named(monkeypatch, tmp_path):
         preload(Fetch())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("engine", "platform", "loaded"),
     [("curl", "linux", ["pycurl"]), ("httpx", "linux", ["httpx"]), ("curl", "darwin", [])],

@@ -159,6 +159,7 @@ def test_the_timeout_bounds_a_stall_or_a_trickle_and_not_the_whole(connect, serv
     assert ["stalled" in reply.detail for (reply,) in boxes] == [False, True, True, False, False]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("codings", [[], ["gzip"]], ids="+".join)
 def test_a_large_body_is_never_held_and_leaves_the_reactor_its_turns(connect, serve, codings):
     client, stream, turns = connect(), Stream(keeps=False), []

@@ -129,6 +129,7 @@ def test_a_connection_may_be_closed_behind_an_abandoned_body(connect, nginx_with
     assert client.fetch(f"{origin}/").detail == ""
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("method", ["GET", "POST"])
 @pytest.mark.parametrize("limit", ["keepalive_requests 7", "keepalive_timeout 0", "http2_max_concurrent_streams 2"])
 def test_nginx_may_end_its_http2_connections(connect, nginx_with, ca_file, limit, method):

@@ -287,6 +287,7 @@ def test_an_object_keeps_its_values_under_reserved_names():
     assert records(body, *rules) == [{"source_id_": 1, "source_id": 2, "source_url": 3}]
 
 
+@pytest.mark.slow
 def test_through_a_crawl_try_and_export(project, pdtbf, serve):
     def api(number, **headers):
         body = json.dumps([{"id": number, "_id": "theirs", "offers": [{"p": f"${number}"}]}])

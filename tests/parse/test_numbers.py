@@ -257,6 +257,7 @@ def _in_own_digits(text, locale):
     return text.translate({ord("0") + digit: first + digit for digit in range(10)})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", [17, pytest.param(1, marks=pytest.mark.slow)])
 def test_every_locale_s_decimals_and_sums_come_back(step):
     draw = random.Random(1)

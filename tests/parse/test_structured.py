@@ -195,6 +195,7 @@ def test_the_schema_org_samples(name):
     assert found == [item | {"@source": "microdata"} for item in expected]
 
 
+@pytest.mark.slow
 def test_a_crawl(project, serve):
     site = serve({"/": ld(MUG) + "<a href=/cup>cup</a>", "/cup": MICRODATA})
     project.configure(site.url("/"), task={"parse": [{"type": "structured", "pattern": "Product"}], "key": ["name"]})

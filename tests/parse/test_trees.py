@@ -101,6 +101,7 @@ MARKUP = [
 ]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=500, deadline=None, database=None)
 @given(st.lists(st.sampled_from([*MARKUP, *['<table><input type="hidden">'] * 4]), max_size=12).map("".join))
 def test_a_wide_character_elsewhere_does_not_change_the_tree(page):

@@ -72,6 +72,7 @@ NO_URL = (Reason.BAD_URL, Reason.NOT_HTTP)
 BASES = ["http://h/", "http://h/d/e", "http://h/d/f?q=/1", "http://h/g/", "https://h/d/e", "http://i:81/d/e"]
 
 
+@pytest.mark.slow
 @settings(derandomize=True, max_examples=300, deadline=None, database=None)
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=5).map("".join), max_size=8))
 def test_shortcuts_never_change_a_result(hrefs):

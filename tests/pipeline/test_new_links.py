@@ -96,6 +96,7 @@ def test_a_shorter_path_to_a_settled_link_is_news():
     assert sent == [1, 0, 0, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("follow", "other"),
     [
