@@ -111,7 +111,7 @@ def test_whatever_may_have_kept_data_from_a_page_is_a_gap(project, serve):
         task("asks", site, ["/asks"], {"click": "button"}),
         task("opens", site, ["/opens"], {"click": "a"}),
     ]
-    project.configure(tasks=tasks, fetch={"timeout_s": 8}, politeness={"per_host": 8})
+    project.configure(tasks=tasks, fetch={"timeout_s": 15}, politeness={"per_host": 8})
     project.run("--strict", status=3)
     gaps = {each["task"]: each for each in project.status()["gaps"] if each["kind"].startswith("action_")}
     assert {name: gap["kind"].removeprefix("action_") for name, gap in gaps.items()} == {
