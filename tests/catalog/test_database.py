@@ -24,7 +24,7 @@ def test_the_migrations_give_the_tables_that_the_code_expects(database_url):
 def test_a_newer_format_is_refused(database_url):
     with open_database(database_url) as database, database.writing(Lock.SCHEMA) as connection:
         connection.execute(text(f"UPDATE {VERSION_TABLE} SET version_num = '{FORMAT_VERSION + 1}'"))
-    with pytest.raises(DatabaseError, match=r"has format 2.*Upgrade pdtbf"), open_database(database_url):
+    with pytest.raises(DatabaseError, match=rf"format {FORMAT_VERSION + 1}.*Upgrade"), open_database(database_url):
         pass
 
 

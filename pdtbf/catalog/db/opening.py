@@ -11,7 +11,7 @@ from sqlalchemy import Connection, column, inspect, make_url, select, table
 from pdtbf.catalog.db.engines import Database, DatabaseError, Lock
 
 # Also the name of the latest migration.
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 # Not Alembic's default, which another program in the same database may use.
 VERSION_TABLE = "catalog_format"
 MIGRATIONS = Path(__file__).with_name("migrations")

@@ -197,6 +197,38 @@ source_intakes = Table(
     _required("updated_at", Moment),
 )
 
+# What was decided on each source, and the status that it led to. A `review_id` is `12` for an application, and `c12`
+# for a candidate in the staging file.
+decisions = Table(
+    "decisions",
+    metadata,
+    _id(),
+    _required("review_id", index=True),
+    _required("decision"),
+    _required("status"),
+    _required("reason"),
+    _required("crawl", Boolean),
+    _required("ignore_robots", Boolean),
+    _required("decided_at", Moment),
+)
+
+# The latest trial of each source: how it is to be read, and then a `Preview` as JSON.
+trials = Table(
+    "trials",
+    metadata,
+    _id(),
+    _required("review_id", unique=True),
+    _required("state"),
+    _required("kind"),
+    _required("url"),
+    _required("ignore_robots", Boolean),
+    Column("result", Text),
+    Column("lease", Text),
+    _required("due_at", Moment),
+    _required("attempts", Integer),
+    _required("updated_at", Moment),
+)
+
 notification_outbox = Table(
     "notification_outbox",
     metadata,
