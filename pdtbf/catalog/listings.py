@@ -65,6 +65,13 @@ class ScanError(Exception):
         return self.outcome in (Outcome.API_CHANGED, Outcome.PARSE_ERROR, Outcome.NOT_FOUND)
 
 
+class PageError(ScanError):
+    """One address gives no page, which says nothing of the rest of its site."""
+
+    # Where it redirects.
+    location: str | None = None
+
+
 @contextlib.contextmanager
 def one_source() -> Iterator[None]:
     """Whatever a shop's data does to its reader is a failure of that source, and ends no command."""

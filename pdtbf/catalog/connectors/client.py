@@ -15,7 +15,7 @@ from pdtbf.base.urls import host_of, origin_of
 from pdtbf.catalog.addresses import is_on_this_machine
 from pdtbf.catalog.connectors.replies import failure_of, json_of
 from pdtbf.catalog.connectors.wire import Wire
-from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.listings import PageError, ScanError
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Outcome
 from pdtbf.fetch.robots import RobotsState, fetch_robots, unpack_robots
@@ -57,6 +57,8 @@ class Client:
         self._reactor = Reactor()
         self._robots: defaultdict[str, RobotsState] = defaultdict(RobotsState)
         self._asked_at = float("-inf")
+        # The origin whose owner lets the source that is being read ignore robots.txt. Its Crawl-delay still holds.
+        self.consenting: str | None = None
         self.begin_source()
 
     def __enter__(self) -> Self:
@@ -73,13 +75,17 @@ class Client:
         if "_wire" in self.__dict__:
             self._wire.bytes_read = 0
 
+    @property
+    def share_of_time_used(self) -> float:
+        return 1 - (self._deadline - time.monotonic()) / self.budget.source_s
+
     def json(self, url: str, body: dict[str, Any] | None = None) -> Any:
         return json_of(self.get(url, body, accept="application/json"), url)
 
     def get(self, url: str, body: dict[str, Any] | None = None, accept: str = "*/*") -> Reply:
         """A whole reply with status 200. With a `body` it is a POST; the shops' APIs use that for reading."""
         if not self.allows(url):
-            raise ScanError(
+            raise PageError(
                 Outcome.BLOCKED,
                 f"robots.txt forbids {redact_uri(url)}; "
                 f"if its owner agrees, list {host_of(url)} in fetch.robots_exempt",
@@ -94,7 +100,7 @@ class Client:
                 raise ScanError(Outcome.FAILED, f"the source is over {self.budget.source_mb:,} MB in all")
             if reply.fault is Reason.TOO_LARGE:
                 size = f"{self.budget.reply_mb:g} MB"
-                raise ScanError(Outcome.FAILED, f"{redact_uri(url)} is over {size}; {self.budget.reply_remedy}")
+                raise PageError(Outcome.FAILED, f"{redact_uri(url)} is over {size}; {self.budget.reply_remedy}")
             if error := failure_of(reply, url):
                 raise error
             return reply
@@ -103,7 +109,7 @@ class Client:
 
     def allows(self, url: str) -> bool:
         robots = self.robots(origin_of(url))
-        return robots is None or robots.allows(url)
+        return robots is None or origin_of(url) == self.consenting or robots.allows(url)
 
     def robots(self, origin: str) -> Robots | None:
         state, fetch = self._robots[origin], self.settings.fetch

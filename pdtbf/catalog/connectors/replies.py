@@ -6,10 +6,10 @@ import time
 from decimal import Decimal
 from typing import Any
 
-from pdtbf.base.reasons import TRANSIENT
+from pdtbf.base.reasons import TRANSIENT, Reason
 from pdtbf.base.secrets import redact_uri
 from pdtbf.base.urls import resolve_location
-from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.listings import PageError, ScanError
 from pdtbf.catalog.terms import Outcome
 from pdtbf.net.exchange import REDIRECT_STATUSES, Reply, retry_after_s
 
@@ -40,16 +40,23 @@ def failure_of(reply: Reply, url: str) -> ScanError | None:
     if reply.fault is not None:
         # What follows the semicolon is advice on a crawl's config.
         cause = reply.detail.partition("; ")[0]
+        if reply.fault is Reason.BAD_URL:
+            return PageError(Outcome.FAILED, cause)
         return ScanError(Outcome.NETWORK_ERROR if reply.fault in TRANSIENT else Outcome.FAILED, cause)
     if reply.status == 200:
         return None
     if reply.status != 429 and looks_like_challenge(reply):
         return challenge(url)
     if reply.status in REDIRECT_STATUSES:
-        target = redact_uri(resolve_location(reply.headers.get("location", ""), url) or "nowhere")[:200]
-        return ScanError(Outcome.FAILED, f"{redact_uri(url)} redirects to {target}; give the shop's final address")
+        location = resolve_location(reply.headers.get("location", ""), url)
+        target = redact_uri(location or "nowhere")[:200]
+        moved = PageError(Outcome.FAILED, f"{redact_uri(url)} redirects to {target}; give the shop's final address")
+        moved.location = location
+        return moved
     wait_s = retry_after_s(reply.headers, time.time()) if "retry-after" in reply.headers else 0
-    return ScanError(outcome_of_status(reply.status), f"{redact_uri(url)} answered with status {reply.status}", wait_s)
+    outcome = outcome_of_status(reply.status)
+    error = ScanError if outcome in (Outcome.NETWORK_ERROR, Outcome.RATE_LIMITED) else PageError
+    return error(outcome, f"{redact_uri(url)} answered with status {reply.status}", wait_s)
 
 
 def outcome_of_status(status: int) -> Outcome:

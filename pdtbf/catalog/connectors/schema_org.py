@@ -112,7 +112,7 @@ def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[List
             yield url, products_in(reply, url)
             return
     has_products = False
-    for page in _all_pages(client, entries):
+    for page in all_pages(client, entries):
         found = products_in(client.get(page), page)
         has_products |= any(found)
         yield page, found
@@ -121,7 +121,7 @@ def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[List
         yield url, products_in(client.get(url), url)
 
 
-def _all_pages(client: Client, entries: Entries) -> list[str]:
+def all_pages(client: Client, entries: Entries) -> list[str]:
     waiting, pages = deque(entries[0]), dict.fromkeys(entries[1])
     read_already: set[str] = set()
     while waiting and len(waiting) + len(read_already) <= MAX_SITEMAPS and len(pages) <= MAX_PAGES:

@@ -120,6 +120,8 @@ offer_history = Table(
     _required("title"),
     *_price_and_stock(),
     _required("listed", Boolean),
+    # It was listed, in stock, comparable and in no doubt. None in rows from before format 2.
+    Column("sets_a_price", Boolean),
     _required("observed_at", Moment),
 )
 
@@ -164,6 +166,20 @@ scan_runs = Table(
     _required("finished_at", Moment, index=True),
 )
 
+# The sources that made the last publish roll back. Empty after one that did not. See publish/faults.py.
+source_faults = Table(
+    "source_faults",
+    metadata,
+    _id(),
+    _required("source"),
+    Column("review_id", Text),
+    _required("shop_name"),
+    Column("shop_token", Text),
+    _required("outcome"),
+    _required("detail"),
+    _required("since", Moment),
+)
+
 reports = Table(
     "reports",
     metadata,
@@ -189,6 +205,8 @@ source_intakes = Table(
     Column("source_key", Text, index=True),
     Column("name", Text),
     _required("detail"),
+    # The shop's owner has agreed that this source, and no other on the site, is read whatever robots.txt forbids.
+    _required("ignores_robots", Boolean, server_default=false()),
     # Nobody may claim it before `due_at`: its lease runs until then, or it rests after a failure.
     Column("lease", Text),
     _required("due_at", Moment),

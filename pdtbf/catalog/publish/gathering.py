@@ -28,7 +28,7 @@ def enabled_sources(settings: Settings, database: Database, staging: Database) -
     sources = [Source(Kind(each.kind), each.url or "", configured=each) for each in settings.sources]
     with database.reading() as connection:
         for row in connection.execute(_enabled(source_intakes)):
-            sources.append(Source(Kind(row.kind), row.url, intake_id=row.id))
+            sources.append(Source(Kind(row.kind), row.url, intake_id=row.id, ignores_robots=row.ignores_robots))
     with staging.reading() as connection:
         for row in connection.execute(_enabled(candidates)):
             is_new = row.status == Status.APPROVED

@@ -15,6 +15,7 @@ from pdtbf.catalog.db.engines import Database, Lock, transaction
 from pdtbf.catalog.db.tables import scan_runs
 from pdtbf.catalog.normaliser import normalise
 from pdtbf.catalog.publish.draft import write_draft
+from pdtbf.catalog.publish.faults import record_faults
 from pdtbf.catalog.publish.gathering import enabled_sources, gather
 from pdtbf.catalog.publish.progress import Progress
 from pdtbf.catalog.publish.readings import Publication, Reading
@@ -41,6 +42,7 @@ def publish(settings: Settings, database: Database, *, rescan: bool = False, qui
                 publication.snapshot_id = write_draft(connection, settings, publication)
                 promote_intakes(connection, settings.site, readings)
             _log_runs(connection, publication)
+            record_faults(connection, settings.site, publication)
         if publication.snapshot_id is not None:
             update_candidates(staging, readings)
     return publication

@@ -11,6 +11,7 @@ _MOMENT = sa.DateTime(timezone=True)
 
 
 def upgrade() -> None:
+    _faults_and_consent()
     _add_decisions_and_trials()
 
 
@@ -43,4 +44,23 @@ def _add_decisions_and_trials() -> None:
         sa.Column("updated_at", _MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_trials"),
         sa.UniqueConstraint("review_id", name="uq_trials_review_id"),
+    )
+
+
+def _faults_and_consent() -> None:
+    op.add_column(
+        "source_intakes", sa.Column("ignores_robots", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    op.add_column("offer_history", sa.Column("sets_a_price", sa.Boolean()))
+    op.create_table(
+        "source_faults",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("review_id", sa.Text()),
+        sa.Column("shop_name", sa.Text(), nullable=False),
+        sa.Column("shop_token", sa.Text()),
+        sa.Column("outcome", sa.Text(), nullable=False),
+        sa.Column("detail", sa.Text(), nullable=False),
+        sa.Column("since", _MOMENT, nullable=False),
+        sa.PrimaryKeyConstraint("id", name="pk_source_faults"),
     )

@@ -1,0 +1,187 @@
+"""A shop with no API or feed: its pages are found by sitemaps or else by links, and read as `type: product` does."""
+
+import heapq
+import itertools
+import re
+from collections import Counter
+from collections.abc import Iterable
+
+from pdtbf.base.request import PLAIN
+from pdtbf.base.secrets import redact_uri
+from pdtbf.base.urls import host_of, origin_of
+from pdtbf.base.wording import counted
+from pdtbf.catalog.connectors import schema_org
+from pdtbf.catalog.connectors.client import Client
+from pdtbf.catalog.connectors.fields import Shelf, as_amount, distinct, stock_of_word
+from pdtbf.catalog.connectors.pages import follow, visit
+from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
+from pdtbf.catalog.listings import Listing, PageError, Scan, ScanError
+from pdtbf.catalog.money import currencies
+from pdtbf.catalog.platforms import digest_token
+from pdtbf.catalog.terms import Kind, Outcome, Stock
+from pdtbf.net.exchange import Reply
+from pdtbf.parse.directives import RobotsTags, canonical_of
+from pdtbf.parse.links import MAX_LINKS_PER_PAGE, resolve_hrefs
+from pdtbf.parse.page import Document, Page, RuleError
+from pdtbf.parse.product import read_product
+
+MAX_PAGES = 5000
+MAX_DEPTH = 50
+# Of one path, counting only those that show no product: filters and sort orders multiply without end.
+MAX_QUERIES = 200
+MAX_WAITING = 50_000
+MAX_OUTAGES_IN_A_ROW = 5
+# It ends by itself after this share of the source's time, so that a large shop is read in part and not refused.
+TIME_SHARE = 0.8
+# Links that act rather than show, and files.
+_NO_PRODUCT = re.compile(
+    r"[/=](?:cart|basket|checkout|(?:my-)?account|wishlist|compare|(?:log|sign)[-_]?(?:in|out)|wp-admin|wp-login)"
+    r"(?:\.php|\.html?|\.aspx)?(?:[/?&]|$)|add[-_]?to[-_]?(?:cart|basket|wishlist)|[?&]action=(?:add|buy|remove|delete)"
+    r"|\.(?:jpe?g|png|gif|webp|avif|svg|ico|pdf|zip|gz|mp[34]|webm|css|js|docx?|xlsx?|exe|dmg)(?:\?|$)",
+    re.I,
+)
+
+
+def read(client: Client, url: str) -> Scan:
+    origin, crawl = origin_of(url), _Crawl(client, origin_of(url))
+    crawl.run(sorted(_sitemap_pages(client, origin), key=lambda page: "product" not in page), by_links=False)
+    if not crawl.listings:
+        crawl = _Crawl(client, origin)
+        crawl.start_at(url)
+    shelf = Shelf()
+    for listing in distinct(crawl.listings):
+        shelf.put(listing)
+    notes = [f"skipped {counted(crawl.skipped, 'product')} with no name, price or currency."] if crawl.skipped else []
+    if not shelf.by_key:
+        raise crawl.outage or ScanError(
+            Outcome.API_CHANGED,
+            f"{redact_uri(url)} leads to no product with a price and a currency in {counted(crawl.asked, 'page')}; "
+            "write a crawl for it, with `render` if scripts draw its pages, or `currency` if they name none",
+        )
+    token = digest_token(Kind.CRAWL, origin)
+    scan = Scan(kind=Kind.CRAWL, token=token, name=host_of(origin), url=origin, listings=shelf.listings)
+    if crawl.shortfall:
+        scan.outcome, scan.is_partial = Outcome.PARTIAL_SUCCESS, True
+        notes.insert(0, f"{crawl.shortfall}; items known before keep their last price.")
+    scan.silent_pages, scan.note = crawl.silent, " ".join(notes)
+    return scan
+
+
+def _sitemap_pages(client: Client, origin: str) -> list[str]:
+    try:
+        entries = schema_org.site_entries(client, origin)
+        return schema_org.all_pages(client, entries) if entries else []
+    except ScanError as error:
+        if not (error.is_lasting or isinstance(error, PageError)):
+            raise
+        return []
+
+
+class _Crawl:
+    def __init__(self, client: Client, origin: str) -> None:
+        self._client = client
+        self._origin = origin
+        self._tags = RobotsTags(client.settings.fetch.user_agent)
+        # Addresses with no query come first, and then the shallowest.
+        self._waiting: list[tuple[bool, int, int, str]] = []
+        self._seen: set[str] = set()
+        self._done: set[str] = set()
+        self._barren_queries: Counter[str] = Counter()
+        self.listings: list[Listing] = []
+        self.silent: set[str] = set()
+        self.asked = self.skipped = 0
+        self.outage: ScanError | None = None
+        # Why it may have missed products, if it may.
+        self.shortfall = ""
+
+    def start_at(self, url: str) -> None:
+        """The shop's own address must answer: its refusal says more than "no products" would."""
+        self._seen.add(url)
+        self.asked += 1
+        self._read(url, *follow(self._client, url), links_at=1)
+        self.run([f"{self._origin}/"], by_links=True)
+
+    def run(self, urls: Iterable[str], *, by_links: bool) -> None:
+        self._add(urls, 0)
+        outages = 0
+        while self._waiting:
+            _, depth, _, url = heapq.heappop(self._waiting)
+            if url in self._done or not self._client.allows(url):
+                continue
+            if "?" in url and self._barren_queries[url.partition("?")[0]] >= MAX_QUERIES:
+                self.shortfall = f"its crawl stopped at {MAX_QUERIES} queries of {url.partition('?')[0]}"
+                continue
+            if self.asked >= MAX_PAGES or self._client.share_of_time_used > TIME_SHARE:
+                self.shortfall = f"its crawl stopped at its limit of pages or time, after {counted(self.asked, 'page')}"
+                return
+            self.asked += 1
+            try:
+                found = visit(self._client, url)
+            except ScanError as error:
+                outages += 1
+                if error.outcome != Outcome.NETWORK_ERROR or outages >= MAX_OUTAGES_IN_A_ROW:
+                    raise
+                self.outage, self.shortfall = error, f"its crawl missed some pages ({error})"
+                continue
+            outages = 0
+            if found.reply:
+                self._read(url, found.url, found.reply, depth + 1 if by_links else None)
+            elif not found.is_gone:
+                self.silent.add(url)
+
+    def _add(self, urls: Iterable[str], depth: int) -> None:
+        for url in urls:
+            if url in self._seen or not url.startswith(f"{self._origin}/"):
+                continue
+            if _NO_PRODUCT.search(url, len(self._origin)):
+                continue
+            if depth > MAX_DEPTH or len(self._seen) >= MAX_WAITING:
+                self.shortfall = f"its crawl stopped at {MAX_DEPTH} links deep, or at {MAX_WAITING:,} addresses"
+                return
+            self._seen.add(url)
+            heapq.heappush(self._waiting, ("?" in url, depth, len(self._seen), url))
+
+    def _read(self, asked_as: str, url: str, reply: Reply, links_at: int | None) -> None:
+        """`links_at` is the depth of the page's links, if they are to be followed."""
+        if url in self._done:
+            return
+        self._done.add(url)
+        try:
+            page = Page(Document(url, reply.body, reply.headers.get("content-type", ""), headers=reply.headers))
+            findings = read_product(page)
+            if links_at is not None:
+                self._add(self._links(page), links_at)
+        except RuleError:
+            findings = None
+        if findings and (listing := _listing({name: each.value for name, each in findings.items()}, page)):
+            self.listings.append(listing)
+            return
+        if looks_like_challenge(reply):
+            raise challenge(url)
+        self.skipped += bool(findings)
+        self.silent.add(url)
+        self._barren_queries[asked_as.partition("?")[0]] += "?" in asked_as
+
+    def _links(self, page: Page) -> list[str]:
+        nofollow = self._tags.read(page)[1] or ()
+        anchors = itertools.islice(page.root.find_all("a", "href") if page.root else (), MAX_LINKS_PER_PAGE)
+        hrefs = [href for anchor in anchors if (href := anchor.attribute("href") or "") not in nofollow]
+        return resolve_hrefs(hrefs, page.base, page.encoding)
+
+
+def _listing(values: dict[str, object], page: Page) -> Listing | None:
+    price, currency = as_amount(values.get("price")), str(values.get("currency"))
+    if not values.get("name") or price is None or currency not in currencies():
+        return None
+    canonical = canonical_of(page, PLAIN)
+    url = canonical if canonical and origin_of(canonical) == origin_of(page.url) else page.url
+    return Listing(
+        key=next((f"{each}:{values[each]}" for each in ("sku", "gtin") if each in values), f"url:{url}"),
+        name=str(values["name"]),
+        url=url,
+        page=page.url,
+        price=price,
+        currency=currency,
+        stock=stock_of_word(str(values.get("availability"))) or Stock.UNKNOWN,
+        description=str(values.get("description", "")),
+    )
