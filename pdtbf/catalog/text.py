@@ -17,6 +17,7 @@ _UNSPACED = "\u0e00-\u0eff\u3040-\u30fa\u30fc-\u30ff\u3400-\u9fff\uf900-\ufaff\U
 _WORD = re.compile(
     rf"[{_UNSPACED}+]|\d+(?:\.\d+)*|(?:[^\W\d_{_UNSPACED}]++|[\u0300-\u036f\u0900-\u0963\u0971-\u0dff])+"
 )
+_UNSPACED_WORD = re.compile(f"[{_UNSPACED}]")
 _ASCII_WORD = re.compile(r"\+|\d+(?:\.\d+)*|[a-z]+")
 # NFKC would spell ™ as letters, and join them to the word before.
 _SIGNS = re.compile("[™℠]")
@@ -38,6 +39,11 @@ def words(text: str) -> tuple[str, ...]:
     if text.isascii():
         return tuple(_ASCII_WORD.findall(text.lower()))
     return tuple(_WORD.findall(unicodedata.normalize("NFKC", _SIGNS.sub(" ", storable(text))).casefold()))
+
+
+def is_unspaced(word: str) -> bool:
+    """Whether it is one character of a script that is written without spaces."""
+    return _UNSPACED_WORD.fullmatch(word) is not None
 
 
 def unescaped(text: str) -> str:

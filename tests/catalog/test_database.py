@@ -16,7 +16,9 @@ from tests.commands import free_port
 
 def test_the_migrations_give_the_tables_that_the_code_expects(database_url):
     with open_database(database_url) as database, database.reading() as connection:
-        context = MigrationContext.configure(connection, opts={"version_table": VERSION_TABLE})
+        # The search index has another shape on each database.
+        options = {"version_table": VERSION_TABLE, "include_name": lambda name, *_: "search_terms" not in str(name)}
+        context = MigrationContext.configure(connection, opts=options)
         assert context.get_current_revision() == str(FORMAT_VERSION)
         assert compare_metadata(context, tables.metadata) == []
 

@@ -8,7 +8,9 @@ from urllib.parse import unquote_to_bytes
 
 from sqlalchemy import Connection, column, inspect, make_url, select, table
 
+from pdtbf.catalog.db.current import latest_snapshot
 from pdtbf.catalog.db.engines import Database, DatabaseError, Lock
+from pdtbf.catalog.search.index import update_index
 
 # Also the name of the latest migration.
 FORMAT_VERSION = 2
@@ -55,3 +57,6 @@ def _migrate(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+    # Only today's code knows today's terms, so no migration fills the index.
+    if snapshot := latest_snapshot(connection):
+        update_index(connection, snapshot.id)

@@ -60,7 +60,7 @@ products = Table(
     _required("slug", unique=True),
     _required("name"),
     Column("brand", Text),
-    # The name, brand and match words, folded as a search is.
+    # The match words, a phrase a line. The index that is made from them is described in search/index.py.
     _required("search_text"),
     _required("offer_count", Integer),
     _required("shop_count", Integer),
@@ -189,6 +189,10 @@ reports = Table(
     Column("contact", Text),
     _required("created_at", Moment),
     Column("resolved_at", Moment),
+    # The offer as the visitor saw it. None without an offer, and in rows from before format 2.
+    Column("seen_title", Text),
+    Column("seen_price", Money),
+    Column("seen_currency", Text),
 )
 
 source_intakes = Table(

@@ -3,15 +3,15 @@
 import re
 from datetime import timedelta
 
-from sqlalchemy import ColumnElement, Connection, func, select
+from sqlalchemy import ColumnElement, Connection, and_, func, select
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.addresses import BadAddress, shop_address
-from pdtbf.catalog.db.current import is_public, latest_snapshot
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.db.tables import offers, reports, source_intakes
+from pdtbf.catalog.db.tables import reports, source_intakes
 from pdtbf.catalog.mail.addresses import mail_address
 from pdtbf.catalog.mail.outbox import tell_operator
+from pdtbf.catalog.reading.seen import seen_offer
 from pdtbf.catalog.refusals import BadField, TooMany
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import TURNED_AWAY, Status
@@ -49,15 +49,21 @@ def submit_application(database: Database, settings: Settings, shop_url: str, co
             connection.execute(source_intakes.insert().values(**values, **times, detail="", attempts=0))
 
 
-def submit_report(database: Database, settings: Settings, offer_id: int | None, message: str, contact: str) -> None:
+def submit_report(
+    database: Database, settings: Settings, offer_id: int | None, message: str, contact: str, seen_in: int | None = None
+) -> None:
+    """`seen_in` is the snapshot that the visitor was looking at. A repeat of one that is still open adds nothing."""
     if not (message := _text("message", message)):
         raise BadField("message", "Say what is wrong.")
-    values = {"offer_id": offer_id, "message": message, "contact": _contact(contact) if contact.strip() else None}
+    address = _contact(contact) if contact.strip() else None
+    values: dict[str, object] = {"offer_id": offer_id, "message": message, "contact": address, "resolved_at": None}
     with database.writing(Lock.INTAKES) as connection:
         if offer_id is not None:
-            snapshot = latest_snapshot(connection)
-            if not snapshot or not _count(connection, (offers.c.id == offer_id) & is_public(snapshot.id)):
-                raise BadField("offer_id", "That offer is no longer listed. Send the correction without it.")
+            if (seen := seen_offer(connection, offer_id, seen_in)) is None:
+                raise BadField("offer_id", "The catalog has not shown such an offer. Send the correction without it.")
+            values |= {"seen_title": seen.title, "seen_price": seen.price, "seen_currency": seen.currency}
+        if _count(connection, and_(*(reports.c[name] == value for name, value in values.items()))):
+            return
         # One mail for a pile of corrections, or the form would be a way to flood the operator.
         if not _check_room(connection, reports.c.resolved_at.is_(None)):
             tell_operator(connection, settings.site, "A correction is waiting", "A visitor has sent a correction.")

@@ -48,8 +48,7 @@ def write_draft(connection: Connection, settings: Settings, publication: Publica
 
 
 def _product_row(product: Product) -> Values:
-    searched = " ".join((product.name, product.brand or "", *(product.match or ())))
-    search_text = " ".join(dict.fromkeys(words(searched)))
+    search_text = "\n".join(" ".join(words(phrase)) for phrase in product.match or ())
     return {"name": product.name, "brand": product.brand, "search_text": search_text, "offer_count": 0, "shop_count": 0}
 
 

@@ -12,10 +12,10 @@ from pdtbf.catalog.money import amount_text
 from pdtbf.catalog.reading.models import Page, Price, PriceHistory, PricePoint, Product
 from pdtbf.catalog.reading.view import Paging, View
 from pdtbf.catalog.refusals import NotFound
-from pdtbf.catalog.text import words
+from pdtbf.catalog.search.matching import matches
 
 MAX_PRICE_POINTS = 2000
-Order = Literal["name", "price", "offers"]
+Order = Literal["match", "name", "price", "offers"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,13 +24,18 @@ class ProductFilter:
     brand: str = ""
     currency: str = ""
     in_stock: bool = False
-    sort: Order = "name"
+    sort: Order = "match"
 
 
 def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Product]:
     p, currency = products.c, wanted.currency.upper()
     query = select(products).where(p.snapshot_id == view.snapshot_id)
-    query = query.where(*(p.search_text.contains(word, autoescape=True) for word in set(words(wanted.q))))
+    if wanted.q.strip():
+        found = matches(view.connection.dialect.name, wanted.q)
+        query = query.join(found, found.c.product_id == p.id)
+        if wanted.sort == "match":
+            # Of two names with the same words of the search, the shorter has less else in it.
+            query = query.order_by(found.c.score.desc(), p.offer_count == 0, func.length(p.name))
     if wanted.brand:
         query = query.where(p.brand == wanted.brand)
     steps = select(price_steps).where(_is_fresh(view), *([price_steps.c.currency == currency] if currency else []))
@@ -42,7 +47,7 @@ def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Pro
         )
         lowest = steps.add_columns(place.label("place")).subquery()
         query = query.outerjoin(lowest, (lowest.c.product_id == p.id) & (lowest.c.place == 1))
-        query = query.order_by(lowest.c.currency.nulls_last(), lowest.c.price)
+        query = query.order_by(lowest.c.rank.nulls_last(), lowest.c.currency, lowest.c.price)
     else:
         query = query.order_by(p.offer_count.desc() if wanted.sort == "offers" else p.offer_count == 0)
     rows, page = view.page_of(query.order_by(func.lower(p.name), p.slug), paging)

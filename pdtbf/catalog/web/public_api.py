@@ -18,11 +18,13 @@ router = APIRouter(tags=["public"])
 
 
 async def _product_filter(
-    q: Annotated[str, Query(max_length=MAX_SEARCH_CHARS, description="Words of the name or the brand.")] = "",
+    q: Annotated[
+        str, Query(max_length=MAX_SEARCH_CHARS, description="Words of a name, a brand or offers' titles.")
+    ] = "",
     brand: str = "",
     currency: Annotated[str, Query(description="Only products with a lowest price in this currency.")] = "",
     in_stock: Annotated[bool, Query(description="Only products with a lowest price.")] = False,
-    sort: products.Order = "name",
+    sort: Annotated[products.Order, Query(description="`match` is by name when there is no `q`.")] = "match",
 ) -> products.ProductFilter:
     return products.ProductFilter(q, brand, currency, in_stock, sort)
 

@@ -13,6 +13,8 @@ _MOMENT = sa.DateTime(timezone=True)
 def upgrade() -> None:
     _faults_and_consent()
     _add_decisions_and_trials()
+    _add_search_index()
+    _add_what_a_correction_saw()
 
 
 def _add_decisions_and_trials() -> None:
@@ -64,3 +66,26 @@ def _faults_and_consent() -> None:
         sa.Column("since", _MOMENT, nullable=False),
         sa.PrimaryKeyConstraint("id", name="pk_source_faults"),
     )
+
+
+def _add_search_index() -> None:
+    """It is filled when the last migration has run. Both databases are told to split at spaces and do no more."""
+    if op.get_bind().dialect.name == "sqlite":
+        op.execute(
+            "CREATE VIRTUAL TABLE search_terms USING fts5(product_id UNINDEXED, weight UNINDEXED, terms, "
+            """detail = none, columnsize = 0, tokenize = "ascii tokenchars '_.+'")"""
+        )
+    else:
+        op.execute(
+            "CREATE TABLE search_terms (product_id bigint NOT NULL, weight integer NOT NULL, terms text NOT NULL, "
+            "lexemes tsvector GENERATED ALWAYS AS (array_to_tsvector(string_to_array(terms, ' '))) STORED, "
+            "id bigint GENERATED ALWAYS AS IDENTITY CONSTRAINT pk_search_terms PRIMARY KEY)"
+        )
+        # By default new terms wait in a list, which every search reads whole until a vacuum.
+        op.execute("CREATE INDEX ix_search_terms_lexemes ON search_terms USING gin (lexemes) WITH (fastupdate = off)")
+
+
+def _add_what_a_correction_saw() -> None:
+    op.add_column("reports", sa.Column("seen_title", sa.Text()))
+    op.add_column("reports", sa.Column("seen_price", sa.Numeric(18, 6).with_variant(sa.BigInteger(), "sqlite")))
+    op.add_column("reports", sa.Column("seen_currency", sa.Text()))
