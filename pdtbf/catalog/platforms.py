@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.catalog.addresses import is_on_this_machine
@@ -23,11 +24,12 @@ _DIGESTS = {
     Kind.SCHEMA_ORG: ("schema-org-", 20),
     Kind.CRAWL: ("crawl-", 20),
 }
+_TRACKING = re.compile(r"utm_.*|fbclid|gclid|gbraid|wbraid|msclkid|yclid|srsltid|mc_[ce]id|_ga|_gl|spm|_", re.I)
 _PREFIXES = ("ldxp-", "16688-", *(prefix for prefix, _ in _DIGESTS.values()))
 
 
 def platform_of(url: str) -> Kind | None:
-    return _HOSTS.get(host_of(url))
+    return _HOSTS.get(host_of(url).rstrip("."))
 
 
 def platform_origin(url: str) -> str:
@@ -42,8 +44,31 @@ def shop_code(url: str) -> str | None:
 
 
 def source_key(kind: Kind, url: str) -> str:
-    """Equal for two canonical URLs of one source."""
+    """What a source is stored under. To compare two, use `identity`."""
     return f"{kind} {url.lower() if kind == Kind.LDXP else url}"
+
+
+def identity(kind: Kind, url: str) -> str:
+    """Equal for every harmless spelling of one source. It is only compared: it may hold a secret, or lead nowhere."""
+    if "://" not in url:
+        return f"{kind} {url}"
+    if kind in _HOME:
+        code = shop_code(url) or ""
+        return f"{kind} {site_of(platform_origin(url))} {code.lower() if kind == Kind.LDXP else code}"
+    if kind not in (Kind.MERCHANT_JSON, Kind.SCHEMA_ORG):
+        return f"{Kind.OTHER if kind == Kind.CRAWL else kind} {site_of(url)}"
+    parts = urlsplit(url)
+    # As Latin-1, so that escapes in any charset stay apart.
+    path = "/".join(filter(None, unquote(parts.path, "latin-1").split("/")))
+    query = parse_qsl(parts.query, keep_blank_values=True, encoding="latin-1")
+    kept = sorted({pair for pair in query if not _TRACKING.fullmatch(pair[0])})
+    return f"{kind} {site_of(url)}/{path}?{urlencode(kept)}"
+
+
+def site_of(url: str) -> str:
+    """Its host with no `www.` or last dot, and any port."""
+    host = host_of(url)
+    return host.rstrip(".").removeprefix("www.") + origin_of(url).partition("://")[2].removeprefix(host)
 
 
 def digest_token(kind: Kind, identity: str) -> str:

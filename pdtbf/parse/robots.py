@@ -40,6 +40,7 @@ class _Rule(NamedTuple):
     start: bytes
     rest: list[bytes]
     is_anchored: bool
+    written: bytes
 
     def matches_rest(self, target: bytes) -> bool:
         at = len(self.start)
@@ -77,8 +78,12 @@ class Robots:
         return bool(self._forbidden_starts)
 
     def allows(self, url: str) -> bool:
-        if not self._forbidden_starts or not (parts := _PATH_AND_QUERY.match(url)):
-            return True
+        return not self._forbidden_starts or self.forbidding_pattern(url) is None
+
+    def forbidding_pattern(self, url: str) -> bytes | None:
+        """What follows `Disallow:` in the line that forbids it, if one does."""
+        if not (parts := _PATH_AND_QUERY.match(url)):
+            return None
         target = b"/" + parts[1].encode("utf-8", "replace")
         if b"%" in target:
             path, mark, query = target.partition(b"?")
@@ -87,12 +92,12 @@ class Robots:
         elif target.startswith(self._forbidden_starts) and target != b"/robots.txt":
             spellings = {target}
         else:
-            return True
+            return None
         for rule in self._rules:
             for spelling in spellings:
                 if spelling.startswith(rule.start) and rule.matches_rest(spelling):
-                    return rule.allows
-        return True
+                    return None if rule.allows else rule.written
+        return None
 
     def _read_groups(self, body: bytes, names: list[str]) -> dict[str, _Group]:
         groups: dict[str, _Group] = {}
@@ -148,7 +153,7 @@ def _compile(allows: bool, pattern: bytes) -> _Rule:
         pieces.append(_unescape_path(path) + mark + unquote_to_bytes(query))
     # Measured in the spelling that section 2.2.2 compares: unreserved characters plain, and non-ASCII escaped.
     octets = len(_UNRESERVED_ESCAPE.sub(b"-", pattern)) + 2 * sum(byte > 127 for byte in pattern)
-    return _Rule(octets, allows, pieces[0], pieces[1:], pattern.endswith(b"$"))
+    return _Rule(octets, allows, pieces[0], pieces[1:], pattern.endswith(b"$"), pattern)
 
 
 def _unescape_path(path: bytes) -> bytes:

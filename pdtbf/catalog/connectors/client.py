@@ -18,6 +18,7 @@ from pdtbf.catalog.connectors.wire import Wire
 from pdtbf.catalog.listings import PageError, ScanError
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Outcome
+from pdtbf.catalog.text import one_line
 from pdtbf.fetch.robots import RobotsState, fetch_robots, unpack_robots
 from pdtbf.net.exchange import Call, Reply
 from pdtbf.net.reactor import Reactor, Timer
@@ -84,11 +85,12 @@ class Client:
 
     def get(self, url: str, body: dict[str, Any] | None = None, accept: str = "*/*") -> Reply:
         """A whole reply with status 200. With a `body` it is a POST; the shops' APIs use that for reading."""
-        if not self.allows(url):
+        if line := self.forbidding_line(url):
             raise PageError(
                 Outcome.BLOCKED,
-                f"robots.txt forbids {redact_uri(url)}; "
-                f"if its owner agrees, list {host_of(url)} in fetch.robots_exempt",
+                f'robots.txt forbids {redact_uri(url)} with "{line}"; if its owner agrees, '
+                f"record that when approving it, or list {host_of(url)} in fetch.robots_exempt",
+                advice="A Disallow line in its robots.txt forbids pdtbf to read that address.",
             )
         headers = {"Accept": accept} | ({} if body is None else {"Content-Type": "application/json"})
         method, data = ("GET", None) if body is None else ("POST", json.dumps(body).encode())
@@ -108,8 +110,12 @@ class Client:
         return self._with_retries(attempt)
 
     def allows(self, url: str) -> bool:
+        return self.forbidding_line(url) is None
+
+    def forbidding_line(self, url: str) -> str | None:
         robots = self.robots(origin_of(url))
-        return robots is None or origin_of(url) == self.consenting or robots.allows(url)
+        pattern = robots.forbidding_pattern(url) if robots and origin_of(url) != self.consenting else None
+        return f"Disallow: {one_line(pattern.decode(errors='replace'), 200)}" if pattern else None
 
     def robots(self, origin: str) -> Robots | None:
         state, fetch = self._robots[origin], self.settings.fetch

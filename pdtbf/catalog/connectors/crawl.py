@@ -7,7 +7,7 @@ from typing import Any
 from pdtbf.base.errors import PdtbfError
 from pdtbf.base.urls import normalize, origin_of
 from pdtbf.base.wording import counted, suggest
-from pdtbf.catalog.connectors.fields import Fields, Shelf, as_number, distinct, stock_of_count, stock_of_word
+from pdtbf.catalog.connectors.fields import Fields, Shelf, as_quantity, distinct, stock_of_count, stock_of_word
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.settings.schema import CrawlFields, SourceSettings
@@ -90,6 +90,9 @@ def _listings(crawl: Source, source: SourceSettings) -> _Read:
     names: set[str] = set()
     for number, record in enumerate(iter_records(crawl.config, source.task), 1):
         names |= record.keys()
+        if all(record.get(name) in (None, "") for name in (source.fields.key, source.fields.name, source.fields.price)):
+            # A page that is no product.
+            continue
         pages.add(record["_url"])
         listing = _listing(Fields(record, f"record {number}, from {record['_url']}"), source.fields, source.currency)
         # An item may be on several pages, and the latest sight of it counts.
@@ -108,7 +111,7 @@ def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listi
     def optional(part: str) -> str:
         """A field that was not named is taken only if it happens to be text."""
         named, guess = getattr(fields, part), record.values.get(part)
-        return record.text(named) if named else guess if isinstance(guess, str) else ""
+        return record.optional.text(named) if named else guess if isinstance(guess, str) else ""
 
     key = record.key(fields.key)
     stock, count = _stock(record.values.get(fields.stock or "stock"))
@@ -132,7 +135,7 @@ def _listing(record: Fields, fields: CrawlFields, currency: str | None) -> Listi
 def _stock(value: Any) -> tuple[Stock, int | None]:
     if isinstance(value, bool):
         return stock_of_count(int(value)), None
-    if (number := as_number(value)) is not None:
-        return stock_of_count(int(number)), int(number)
+    if (count := as_quantity(value)) is not None:
+        return stock_of_count(count), count
     # The last part, so that https://schema.org/InStock is understood too.
     return stock_of_word(str(value).rpartition("/")[2]) or Stock.UNKNOWN, None

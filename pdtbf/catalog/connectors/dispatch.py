@@ -27,15 +27,15 @@ _READERS = {
     Kind.LDXP: ldxp.read,
     Kind.OTHER: any_shop.read,
 }
-# The platforms that a shop runs on its own site: an address that each answers at, and the test for it.
+# The platforms that a shop runs on its own site: their names, an address that each answers at, and its test.
 APIS = {
-    Kind.DUJIAO_NEXT: (f"{dujiao_next.API}/config", dujiao_next.is_at),
-    Kind.WOOCOMMERCE: (woocommerce.PRODUCTS, woocommerce.is_at),
+    Kind.DUJIAO_NEXT: ("Dujiao-Next", f"{dujiao_next.API}/config", dujiao_next.is_at),
+    Kind.WOOCOMMERCE: ("WooCommerce", woocommerce.PRODUCTS, woocommerce.is_at),
 }
 
 
 def api_at(client: Client, origin: str) -> Kind | None:
-    for kind, (_, is_at) in APIS.items():
+    for kind, (_, _, is_at) in APIS.items():
         try:
             if is_at(client, origin):
                 return kind

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.catalog.connectors.client import Client
-from pdtbf.catalog.connectors.fields import Fields, Shelf, brief, check_size, stock_of_count, stock_of_word
+from pdtbf.catalog.connectors.fields import Extras, Fields, Shelf, brief, check_size, stock_of_count, stock_of_word
 from pdtbf.catalog.connectors.replies import outcome_of_status
 from pdtbf.catalog.listings import Listing, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
@@ -37,8 +37,8 @@ def read(client: Client, url: str) -> Scan:
     currency, languages = config.currency("currency"), config.values.get("languages")
     locales = [*map(str, languages if isinstance(languages, list) else ()), "zh-CN", "en-US", "zh-TW"]
     categories = {
-        category.integer("id"): _localised(category.values.get("name"), locales)
-        for category in _call(client, origin, "/categories").parts("data")
+        category.integer("id"): _localised(category.value("name"), locales)
+        for category in _call(client, origin, "/categories").optional.parts("data")
     }
     for slug, product in _products(client, origin):
         path = f"/products/{quote(slug, safe='', errors='replace')}"
@@ -51,14 +51,14 @@ def read(client: Client, url: str) -> Scan:
             price=product.amount("price_amount"),
             currency=currency,
             description=text_of_html(_localised(product.values.get("description"), locales)),
-            category=categories.get(product.integer("category_id"), ""),
-            auto_delivery={"auto": True, "manual": False}.get(product.text("fulfillment_type")),
+            category=categories.get(product.optional.integer("category_id"), ""),
+            auto_delivery={"auto": True, "manual": False}.get(product.optional.text("fulfillment_type")),
         )
         if not whole.name:
             raise product.wrong("title", "give it text in some language")
         for listing in _listings(product, whole, locales):
             shelf.add(listing, product, "skus")
-    name = _localised(config.part("brand").values.get("site_name") or config.values.get("site_name"), locales)
+    name = _localised(config.optional.part("brand").value("site_name") or config.values.get("site_name"), locales)
     token = digest_token(Kind.DUJIAO_NEXT, origin)
     return Scan(kind=Kind.DUJIAO_NEXT, token=token, name=name or host_of(origin), url=origin, listings=shelf.listings)
 
@@ -96,18 +96,19 @@ def _products(client: Client, origin: str) -> Iterator[tuple[str, Fields]]:
 
 def _listings(product: Fields, whole: Listing, locales: list[str]) -> Iterator[Listing]:
     if not product.values.get("skus"):
-        yield _stocked(whole, product, product)
+        yield _stocked(whole, product.optional, product.optional)
     for sku in product.parts("skus"):
-        if sku.flag("is_active") is not False:
+        if sku.optional.flag("is_active") is not False:
             label = _localised(sku.values.get("spec_values"), locales)
             key, name = f"{whole.key}:sku:{sku.count('id')}", f"{whole.name} {label}"
-            yield _stocked(replace(whole, key=key, name=name, price=sku.amount("price_amount")), sku, product)
+            listing = replace(whole, key=key, name=name, price=sku.amount("price_amount"))
+            yield _stocked(listing, sku.optional, product.optional)
 
 
-def _stocked(listing: Listing, item: Fields, product: Fields) -> Listing:
-    count = item.integer(*_STOCK_FIELDS.get(product.text("fulfillment_type"), ("",)))
+def _stocked(listing: Listing, item: Extras, product: Extras) -> Listing:
+    count = item.quantity(*_STOCK_FIELDS.get(product.text("fulfillment_type"), ("",)))
     # 0 upstream is also what goods that are not resold have.
-    count = count or item.integer("upstream_stock") or count
+    count = count or item.quantity("upstream_stock") or count
     listing.stock = stock_of_word(item.text("stock_status")) or stock_of_count(count, unlimited=_UNLIMITED)
     if listing.stock == Stock.UNKNOWN:
         listing.stock = stock_of_word(product.text("stock_status")) or Stock.UNKNOWN

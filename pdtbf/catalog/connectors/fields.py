@@ -1,15 +1,17 @@
-"""Reads typed values out of a shop's JSON. What is wrong is refused, with the item and the field named."""
+"""Reads typed values out of a shop's JSON. What is wrong is refused, with the item and the field named,
+unless a listing can do without it."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, TypeVar
 
 from pdtbf.catalog.listings import MAX_LISTINGS, Listing, ScanError
 from pdtbf.catalog.money import MAX_AMOUNT, currencies
 from pdtbf.catalog.terms import Outcome, Stock
 
+_Value = TypeVar("_Value")
 _DECIMAL = re.compile(r"-?[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}")
 _FLAGS = dict.fromkeys(("true", "yes", "1"), True) | dict.fromkeys(("false", "no", "0"), False)
 _STOCK_WORDS = {
@@ -33,6 +35,13 @@ def as_number(value: Any) -> Decimal | None:
 def as_amount(value: Any) -> Decimal | None:
     number = as_number(value)
     return abs(number) if number is not None and 0 <= number <= MAX_AMOUNT else None
+
+
+def as_quantity(value: Any) -> int | None:
+    """In whole units. Goods sold by weight or length have fractions, and half a unit is not "sold out"."""
+    if (number := as_number(value)) is None:
+        return None
+    return int(number) or (number > 0) - (number < 0)
 
 
 def stock_of_word(word: str) -> Stock | None:
@@ -62,6 +71,10 @@ class Fields:
         self.where = where
         self._prefix = prefix
         self._position = where
+
+    @property
+    def optional(self) -> "Extras":
+        return Extras(self)
 
     def key(self, *names: str) -> str:
         """Required text, by which later errors name this item."""
@@ -100,12 +113,6 @@ class Fields:
             raise self.wrong(name, "use a whole number, 0 or more")
         return number
 
-    def flag(self, name: str) -> bool | None:
-        value = self.first(name)[1]
-        if (flag := _FLAGS.get(str(value).strip().lower())) is None and value is not None:
-            raise self.wrong(name, "use true or false")
-        return flag
-
     def currency(self, name: str, default: str | None = None) -> str:
         if (code := self.text(name).upper() or default) is None or code not in currencies():
             raise self.wrong(name, "use an ISO 4217 code, such as USD or CNY")
@@ -141,6 +148,44 @@ class Fields:
         field = f"field '{self._prefix}{name}'"
         advice = "" if self._prefix else f"In {self._position}, {field} is wrong: {remedy}."
         return ScanError(outcome, f"{self.where}: {field} is {found}; {remedy}", advice=advice)
+
+
+class Extras:
+    """The fields of an object that a listing can do without. An odd one counts as missing."""
+
+    def __init__(self, fields: Fields) -> None:
+        self._fields = fields
+
+    def text(self, *names: str) -> str:
+        return next(filter(None, (_unless_odd(self._fields.text, name) for name in names)), "")
+
+    def integer(self, name: str) -> int | None:
+        return _unless_odd(self._fields.integer, name)
+
+    def quantity(self, *names: str) -> int | None:
+        return as_quantity(self._fields.first(*names)[1])
+
+    def flag(self, name: str) -> bool | None:
+        return _FLAGS.get(str(self._fields.values.get(name)).strip().lower())
+
+    def part(self, name: str) -> "Extras":
+        return (_unless_odd(self._fields.part, name) or Fields({}, "")).optional
+
+    def parts(self, name: str) -> list["Extras"]:
+        """PHP writes an array that has gaps as an object."""
+        found = self._fields.values.get(name)
+        values = found.values() if isinstance(found, dict) else found if isinstance(found, list) else ()
+        return [Fields(each if isinstance(each, dict) else {}, "").optional for each in values]
+
+    def value(self, name: str) -> Any:
+        return self._fields.values.get(name)
+
+
+def _unless_odd(read: Callable[[str], _Value], name: str) -> _Value | None:
+    try:
+        return read(name)
+    except ScanError:
+        return None
 
 
 class Shelf:

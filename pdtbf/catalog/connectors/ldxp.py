@@ -27,10 +27,10 @@ def read(client: Client, url: str) -> Scan:
     token = shop.text("token") or code
     if not shop.values or token.lower() != code.lower():
         raise shop.wrong("token", f"expected {code!r}", Outcome.API_CHANGED)
-    name = shop.text("nickname") or token
+    name = shop.optional.text("nickname") or token
     # A closed shop goes on listing its goods.
-    if shop.integer("custom_status") not in (None, 1):
-        notice = brief(shop.text("custom_status_msg") or "no reason given")
+    if shop.optional.integer("custom_status") not in (None, 1):
+        notice = brief(shop.optional.text("custom_status_msg") or "no reason given")
         return _scan(origin, token, name, [], Outcome.CLOSED, f"the shop is closed: {notice}.")
     goods = _Goods(client, origin, token)
     missing = sum(map(goods.read_type, _GOODS_TYPES))
@@ -61,7 +61,9 @@ class _Goods:
             query = {"token": self._token, "goods_type": goods_type, "category_key": ""}
             categories = call(self._client, self._origin, "Shop/categoryList", **query).parts("data")
             counts = [
-                self._read(goods_type, each.count("id")) for each in categories if each.integer("goods_count") != 0
+                self._read(goods_type, each.count("id"))
+                for each in categories
+                if each.optional.integer("goods_count") != 0
             ]
             came, announced = sum(each[0] for each in counts), max(announced, sum(each[1] for each in counts))
         return max(announced - came, 0)
@@ -76,7 +78,7 @@ class _Goods:
             for values in items:
                 item = Fields(values, f"{goods_type} {len(seen) + 1}")
                 seen.add(key := item.key("goods_key"))
-                if item.integer("status") in (None, 1):
+                if item.optional.integer("status") in (None, 1):
                     self.shelf.put(self._listing(item, key))
                 else:
                     self.delisted.add(key)
@@ -86,17 +88,17 @@ class _Goods:
         return len(seen), total
 
     def _listing(self, item: Fields, key: str) -> Listing:
-        extend = item.part("extend")
-        count = extend.integer("stock_count")
+        extras, extend = item.optional, item.optional.part("extend")
+        count = extend.quantity("stock_count")
         return Listing(
             key=key,
             name=item.required("name"),
-            url=safe_link(item.text("link"), self._client.settings.allow_private) or f"{self._origin}/item/{key}",
+            url=safe_link(extras.text("link"), self._client.settings.allow_private) or f"{self._origin}/item/{key}",
             price=item.amount("price"),
             currency="CNY",
             stock=stock_of_count(count),
             # The count is sent even where the shop has chosen not to show it.
             stock_count=None if extend.integer("show_stock_type") == 0 else count,
-            description=text_of_html(item.text("description")),
-            category=item.part("category").text("name"),
+            description=text_of_html(extras.text("description")),
+            category=extras.part("category").text("name"),
         )

@@ -1,4 +1,4 @@
-"""Merchant JSON: one feed that lists everything. One bad item refuses all of it."""
+"""Merchant JSON: one feed that lists everything. An item with a bad key, name, link or price refuses it all."""
 
 from pathlib import Path
 from typing import Any
@@ -54,15 +54,15 @@ def _scan(feed: Any, address: str, allow_private: bool) -> Scan:
     skipped = len(items) - len(shelf.by_key)
     if skipped and not shelf.by_key:
         raise root.wrong("items", "it has no object, so write each item as one")
-    is_url = "://" in address
+    shop, is_url = root.optional.part("shop"), "://" in address
     # Never the feed's own URL as the link: it may hold a key.
     name, link = (host_of(address), f"{origin_of(address)}/") if is_url else (Path(address).stem, None)
     return Scan(
         kind=Kind.MERCHANT_JSON,
         # With its secrets masked, so that changing a key does not make it another shop.
         token=digest_token(Kind.MERCHANT_JSON, printable(address)),
-        name=root.part("shop").text("name") or root.text("shop_name") or name,
-        url=safe_link(root.part("shop").text("url") or root.text("shop_url"), allow_private) or link,
+        name=shop.text("name") or root.optional.text("shop_name") or name,
+        url=safe_link(shop.text("url") or root.optional.text("shop_url"), allow_private) or link,
         listings=shelf.listings,
         note=f"skipped {counted(skipped, 'item')}, for not being a JSON object." if skipped else "",
     )
@@ -76,7 +76,8 @@ def _listing(item: Fields, allow_private: bool) -> Listing:
         field = item.first("url", "product_url")[0]
         item.values[field] = redact_uri(url)
         raise item.wrong(field, "use a whole, public https:// address with no fragment or password")
-    count = item.integer("stock_count", "stock")
+    extras = item.optional
+    count = extras.quantity("stock_count", "stock")
     return Listing(
         key=key,
         name=name,
@@ -85,7 +86,7 @@ def _listing(item: Fields, allow_private: bool) -> Listing:
         currency=item.currency("currency", "CNY"),
         stock=stock_of_word(str(item.first("stock_status", "status")[1])) or stock_of_count(count),
         stock_count=count,
-        description=item.text("description"),
-        category=item.text("category", "category_name"),
-        auto_delivery=item.flag("auto_delivery"),
+        description=extras.text("description"),
+        category=extras.text("category", "category_name"),
+        auto_delivery=extras.flag("auto_delivery"),
     )

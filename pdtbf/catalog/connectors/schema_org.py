@@ -11,8 +11,9 @@ from pdtbf.base.wording import counted
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Shelf, distinct
 from pdtbf.catalog.connectors.json_ld import read_products
+from pdtbf.catalog.connectors.pages import follow, visit
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
-from pdtbf.catalog.listings import Listing, Scan, ScanError
+from pdtbf.catalog.listings import Listing, PageError, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome
 from pdtbf.net.exchange import Reply
@@ -83,9 +84,7 @@ def site_entries(client: Client, origin: str) -> Entries | None:
     url = f"{origin}/sitemap.xml"
     try:
         return _fetch_sitemap(client, url)
-    except ScanError as error:
-        if error.outcome != Outcome.NOT_FOUND:
-            raise
+    except PageError:
         return None
 
 
@@ -96,7 +95,7 @@ def pages_of_sitemap(client: Client, url: str) -> Entries:
 
 
 def _fetch_sitemap(client: Client, url: str) -> Entries | None:
-    reply = client.get(url)
+    url, reply = follow(client, url)
     if (entries := sitemap_entries(reply, url)) is None and looks_like_challenge(reply):
         raise challenge(url)
     return entries
@@ -113,9 +112,13 @@ def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[List
             return
     has_products = False
     for page in all_pages(client, entries):
-        found = products_in(client.get(page), page)
+        url_now, answer, is_gone = visit(client, page)
+        found = products_in(answer, url_now) if answer else []
         has_products |= any(found)
-        yield page, found
+        if not is_gone:
+            yield url_now, found
+        if url_now != page and not found:
+            yield page, []
     # A shop of one page may leave that page out of its sitemap.
     if is_root and not has_products:
         yield url, products_in(client.get(url), url)

@@ -18,7 +18,7 @@ def read(client: Client, url: str) -> Scan:
         raise shop.wrong("shop_no", "expected a shop's number", Outcome.API_CHANGED)
     goods = call(client, origin, "goods/list", shop_no=number, sort="default").part("data")
     items = goods.array("list")
-    if (goods.integer("total") or 0) > len(items):
+    if (goods.optional.integer("total") or 0) > len(items):
         raise goods.wrong("total", f"only {len(items):,} came, so the API may now have pages", Outcome.API_CHANGED)
     for position, values in enumerate(items, 1):
         item = Fields(values, f"item {position}")
@@ -26,15 +26,15 @@ def read(client: Client, url: str) -> Scan:
     return Scan(
         kind=Kind.SHOP_16688,
         token=hosted_token(Kind.SHOP_16688, origin, number),
-        name=shop.text("name") or number,
+        name=shop.optional.text("name") or number,
         url=f"{origin}/shop/{number}",
         listings=shelf.listings,
     )
 
 
 def _listing(item: Fields, origin: str) -> Listing:
-    number = item.key("goods_no")
-    count, band = item.integer("stock_available_quantity"), item.text("stock_available_status")
+    number, extras = item.key("goods_no"), item.optional
+    count, band = extras.quantity("stock_available_quantity"), extras.text("stock_available_status")
     stock = Stock.OUT_OF_STOCK if band == "out" else stock_of_count(count, unlimited=_NOT_COUNTED)
     if stock == Stock.UNKNOWN and band in ("low", "normal", "high"):
         stock = Stock.IN_STOCK
@@ -47,5 +47,5 @@ def _listing(item: Fields, origin: str) -> Listing:
         currency="CNY",
         stock=stock,
         stock_count=count,
-        description=text_of_html(item.text("description")),
+        description=text_of_html(extras.text("description")),
     )

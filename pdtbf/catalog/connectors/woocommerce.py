@@ -4,9 +4,9 @@ from decimal import Decimal
 
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.catalog.connectors.client import Client
-from pdtbf.catalog.connectors.fields import Fields, Shelf, as_amount, brief, check_size
+from pdtbf.catalog.connectors.fields import Extras, Fields, Shelf, as_amount, brief, check_size
 from pdtbf.catalog.connectors.replies import json_of
-from pdtbf.catalog.listings import Listing, Scan, ScanError
+from pdtbf.catalog.listings import Listing, PageError, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome, Stock
 from pdtbf.catalog.text import text_of_html, unescaped
@@ -23,7 +23,8 @@ def is_at(client: Client, origin: str) -> bool:
 
 def read(client: Client, url: str) -> Scan:
     origin, shelf = origin_of(url), Shelf()
-    products = _all_pages(client, origin, "")
+    # Unless asked, the API also lists what the shop has hidden from its catalog.
+    products = _all_pages(client, origin, "&catalog_visibility=catalog")
     has_variations = any(product.values.get("variations") for product in products.values())
     variations = _all_pages(client, origin, "&type=variation") if has_variations else {}
     for product_id, product in products.items():
@@ -31,7 +32,8 @@ def read(client: Client, url: str) -> Scan:
         # WordPress lets a product be published with no title.
         whole.name = whole.name or f"Product {product_id}"
         parts = [
-            _variation(client, origin, variations, product_id, whole, each) for each in product.parts("variations")
+            _variation(client, origin, variations, product_id, whole, each)
+            for each in product.optional.parts("variations")
         ]
         # With one missing, the parent's price is the only one that covers them all.
         for listing in filter(None, parts if parts and all(parts) else [whole]):
@@ -55,7 +57,7 @@ def _all_pages(client: Client, origin: str, narrowing: str) -> dict[int, Fields]
         first_totals = first_totals or totals
         check_size(totals[0])
         for values in items:
-            item = Fields(values, f"item {len(found) + 1} of {PRODUCTS}{narrowing.replace('&', '?')}")
+            item = Fields(values, f"item {len(found) + 1} of {PRODUCTS}?{narrowing[1:]}")
             item.key("id")
             found[item.count("id")] = item
         is_last = page >= totals[1] or not items
@@ -67,17 +69,17 @@ def _all_pages(client: Client, origin: str, narrowing: str) -> dict[int, Fields]
 
 
 def _variation(
-    client: Client, origin: str, listed: dict[int, Fields], parent_id: int, whole: Listing, named: Fields
+    client: Client, origin: str, listed: dict[int, Fields], parent_id: int, whole: Listing, named: Extras
 ) -> Listing | None:
-    variation_id = named.count("id")
+    if (variation_id := named.integer("id")) is None:
+        return None
     item = listed.get(variation_id)
     if item is None:
         try:
             item = Fields(client.json(f"{origin}{PRODUCTS}/{variation_id}"), f"variation {variation_id}")
-        except ScanError as error:
-            if error.outcome != Outcome.NOT_FOUND:
-                raise
-    if item is None or item.integer("parent") != parent_id:
+        except PageError:
+            return None
+    if item.optional.integer("parent") != parent_id:
         return None
     listing = _listing(item, f"woocommerce:{parent_id}:variation:{variation_id}")
     label = ", ".join(filter(None, (unescaped(each.text("value")) for each in named.parts("attributes"))))
@@ -88,17 +90,17 @@ def _variation(
 
 
 def _listing(item: Fields, key: str) -> Listing:
-    prices, stock = item.part("prices"), _stock(item)
+    prices, extras = item.part("prices"), item.optional
     return Listing(
         key=key,
-        name=unescaped(item.text("name")),
-        url=item.text("permalink"),
+        name=unescaped(extras.text("name")),
+        url=extras.text("permalink"),
         price=_price(prices),
         currency=prices.currency("currency_code"),
-        stock=stock,
-        stock_count=item.integer("low_stock_remaining"),
-        description=text_of_html(item.text("short_description", "description")),
-        category=", ".join(unescaped(category.text("name")) for category in item.parts("categories")),
+        stock=_stock(extras),
+        stock_count=extras.quantity("low_stock_remaining"),
+        description=text_of_html(extras.text("short_description", "description")),
+        category=", ".join(filter(None, (unescaped(each.text("name")) for each in extras.parts("categories")))),
     )
 
 
@@ -112,7 +114,7 @@ def _price(prices: Fields) -> Decimal | None:
     return amount
 
 
-def _stock(item: Fields) -> Stock:
+def _stock(item: Extras) -> Stock:
     if item.flag("is_purchasable") is False:
         return Stock.UNAVAILABLE
     is_in_stock = item.flag("is_in_stock")

@@ -2,12 +2,13 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable
 
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.base.wording import counted
-from pdtbf.catalog.connectors import dujiao_next, merchant_json, schema_org, shop_16688, woocommerce
+from pdtbf.catalog.connectors import merchant_json, schema_org, shop_16688
 from pdtbf.catalog.connectors.client import STRANGERS_REMEDY, Budget, Client
+from pdtbf.catalog.connectors.dispatch import APIS, api_at
+from pdtbf.catalog.connectors.pages import follow
 from pdtbf.catalog.connectors.replies import json_of
 from pdtbf.catalog.intake.messages import MAX_DETAIL_CHARS, Detection
 from pdtbf.catalog.listings import Scan, ScanError, one_source
@@ -39,32 +40,40 @@ def _detect(client: Client, url: str) -> Detection:
         return _found_whole(scan, scan.url or url)
     # First, so that a site that cannot be reached is not taken for one that lacks each API.
     client.robots(origin)
-    for kind, is_at in ((Kind.DUJIAO_NEXT, dujiao_next.is_at), (Kind.WOOCOMMERCE, woocommerce.is_at)):
-        if _holds(is_at, client, origin):
-            return _found(kind, f"{origin}/", host_of(url), "Its API answers.")
-    reply = client.get(url)
+    if kind := api_at(client, origin):
+        return _found(kind, f"{origin}/", host_of(url), "Its API answers.")
+    unasked = _forbidden_apis(client, origin)
+    try:
+        reply = client.get(url)
+    except ScanError as error:
+        if (line := client.forbidding_line(url)) in unasked:
+            error.advice = f'The line "{line}" in its robots.txt forbids pdtbf to read that address.'
+        raise
     if _is_feed(reply, url):
         # All of it is checked now: once approved, one bad item would hold up every publish.
         return _found_whole(merchant_json.scan_of_reply(reply, url, client.settings.allow_private), url)
     entries = schema_org.sitemap_entries(reply, url)
     if _leads_to_a_product(client, entries) if entries else any(schema_org.products_in(reply, url)):
         return _found(Kind.SCHEMA_ORG, url, host_of(url), "It has Product JSON-LD.")
-    if not entries and _holds(_has_product_sitemap, client, origin):
+    if not entries and _has_product_sitemap(client, origin):
         return _found(Kind.SCHEMA_ORG, f"{origin}/", host_of(url), "Its sitemap leads to Product JSON-LD.")
-    detail = "It has no known API or feed, so it would need a crawl."
-    if not all(client.allows(origin + path) for path in (f"{dujiao_next.API}/config", woocommerce.PRODUCTS)):
-        detail += " Its robots.txt forbids asking for one; see fetch.robots_exempt."
-    return _found(Kind.OTHER, url, host_of(url), detail)
+    if not unasked:
+        return _found(Kind.OTHER, url, host_of(url), "It has no known API or feed, so it would need a crawl.")
+    advice = " ".join(
+        f'The line "{line}" in its robots.txt forbids asking whether it runs {" or ".join(names)}.'
+        for line, names in unasked.items()
+    )
+    detail = f"{advice} If its owner agrees, record that when approving. Otherwise it would need a crawl."
+    return _found(Kind.OTHER, url, host_of(url), detail).model_copy(update={"advice": advice})
 
 
-def _holds(test: Callable[[Client, str], bool], client: Client, origin: str) -> bool:
-    try:
-        return test(client, origin)
-    except ScanError as error:
-        # That says nothing of what it runs, and asks us to stop.
-        if error.outcome == Outcome.RATE_LIMITED:
-            raise
-        return False
+def _forbidden_apis(client: Client, origin: str) -> dict[str, list[str]]:
+    """The platforms by the line that forbids them. A line that matches a path of ours is safe to quote in a mail."""
+    names: dict[str, list[str]] = {}
+    for name, path, _ in APIS.values():
+        if line := client.forbidding_line(origin + path):
+            names.setdefault(line, []).append(name)
+    return names
 
 
 def _is_feed(reply: Reply, url: str) -> bool:
@@ -79,8 +88,13 @@ def _is_feed(reply: Reply, url: str) -> bool:
 
 
 def _has_product_sitemap(client: Client, origin: str) -> bool:
-    entries = schema_org.site_entries(client, origin)
-    return entries is not None and _leads_to_a_product(client, entries)
+    try:
+        entries = schema_org.site_entries(client, origin)
+        return entries is not None and _leads_to_a_product(client, entries)
+    except ScanError as error:
+        if error.outcome == Outcome.RATE_LIMITED:
+            raise
+        return False
 
 
 def _leads_to_a_product(client: Client, entries: schema_org.Entries) -> bool:
@@ -89,7 +103,8 @@ def _leads_to_a_product(client: Client, entries: schema_org.Entries) -> bool:
         # From all over the list, because its first pages tend to be "About us" and the like.
         for page in itertools.islice(filter(client.allows, pages[:: len(pages) // SAMPLE_PAGES or 1]), SAMPLE_PAGES):
             with contextlib.suppress(ScanError):
-                if any(schema_org.products_in(client.get(page), page)):
+                url, reply = follow(client, page)
+                if any(schema_org.products_in(reply, url)):
                     return True
         if not waiting:
             break

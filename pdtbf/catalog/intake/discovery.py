@@ -25,7 +25,7 @@ from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
 from pdtbf.catalog.listings import ScanError, one_source
 from pdtbf.catalog.normaliser import normalise
-from pdtbf.catalog.platforms import source_key
+from pdtbf.catalog.platforms import identity, source_key
 from pdtbf.catalog.publish.gathering import SITES_AT_ONCE
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import candidates, open_staging
@@ -50,7 +50,7 @@ def discover(settings: Settings, database: Database) -> Findings:
     hits = _hits(settings, findings)
     with open_staging(settings.staging) as staging, ThreadPoolExecutor(SITES_AT_ONCE) as pool:
         known = _known_keys(settings, database, staging)
-        new = [site for site in hits if source_key(Kind.DUJIAO_NEXT, site) not in known]
+        new = [site for site in hits if identity(Kind.DUJIAO_NEXT, site) not in known]
 
         def examine(site: str) -> bool:
             try:
@@ -117,13 +117,13 @@ def _search_results(settings: Settings, url: str) -> Iterator[str]:
     return (each for links in groups for each in links.urls)
 
 
-def _known_keys(settings: Settings, database: Database, staging: Database) -> set[str | None]:
+def _known_keys(settings: Settings, database: Database, staging: Database) -> set[str]:
     """Rejected ones too: a person need not say no twice."""
-    configured = (each for each in settings.sources if each.kind == "dujiao_next" and each.url)
-    keys: set[str | None] = {source_key(Kind.DUJIAO_NEXT, f"{origin_of(str(each.url))}/") for each in configured}
+    keys = {identity(Kind(each.kind), each.url) for each in settings.sources if each.url}
     for store, table in ((database, source_intakes), (staging, candidates)):
         with store.reading() as connection:
-            keys.update(connection.scalars(select(table.c.source_key)))
+            rows = connection.execute(select(table.c.kind, table.c.url).where(table.c.source_key.is_not(None)))
+            keys.update(identity(Kind(row.kind), row.url) for row in rows)
     return keys
 
 

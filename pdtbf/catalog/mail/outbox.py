@@ -23,6 +23,7 @@ class MailStatus(StrEnum):
     SKIPPED = "skipped"
 
 
+_NOT_YOU = "Someone gave this address when applying. If that was not you, there is nothing to do."
 # An applicant hears once, when there is an answer. Anyone can type anyone's address into the form, so these quote
 # nothing that the applicant or the shop wrote, but for the host.
 _ANSWERS = {
@@ -43,8 +44,19 @@ _ANSWERS = {
 def tell_applicant(connection: Connection, site: Site, intake: AnyRow, status: Status, more: str = "") -> None:
     subject, text = _ANSWERS[status]
     lines = [text.format(host=host_of(intake.submitted_url), site=site.name), more]
-    lines.append("Someone gave this address when applying. If that was not you, there is nothing to do.")
+    lines.append(_NOT_YOU)
     _enqueue(connection, intake.contact, f"{site.name}: {subject}", lines)
+
+
+def tell_applicant_of_robots(connection: Connection, site: Site, intake: AnyRow, advice: str) -> None:
+    """Before the answer, because only the shop's owner can clear the way."""
+    lines = [
+        f"Your application for {host_of(intake.submitted_url)} is waiting for review at {site.name}. {advice}",
+        "pdtbf obeys that, so it did not ask. If the shop runs that software, either allow pdtbf in robots.txt, "
+        f"or tell {site.name} that you agree to have its public API read all the same.",
+        _NOT_YOU,
+    ]
+    _enqueue(connection, intake.contact, f"{site.name}: Your robots.txt may keep us from your prices", lines)
 
 
 def tell_operator(connection: Connection, site: Site, subject: str, text: str) -> None:

@@ -17,6 +17,7 @@ from pdtbf.catalog.db.bulk import Values, insert_rows, update_ids, update_rows
 from pdtbf.catalog.db.tables import offer_history, offers, raw_products
 from pdtbf.catalog.listings import Listing
 from pdtbf.catalog.publish.readings import Entry
+from pdtbf.catalog.terms import Stock
 
 # A shop's id, and the key of one of its products.
 Identity = tuple[int, str]
@@ -60,13 +61,15 @@ class OfferWriter:
         self._now = now
         self._raw = _Changes(raw_products, snapshot_id)
         self._offers = _Changes(offers, snapshot_id)
+        self._no_longer_approved: list[int] = []
         self.history: list[Values] = []
         self.public: set[Identity] = set()
 
     def write(self, entries: dict[Identity, Entry]) -> None:
         execute, r, o = self._connection.execute, raw_products.c, offers.c
         known_raw = {(row.shop_id, row.key): row for row in execute(select(r.id, r.shop_id, r.key, r.digest))}
-        unmet = {row.id: row for row in execute(select(o.id, o.digest, o.snapshot_id, o.hidden, o.approved_as))}
+        known_offers = select(o.id, o.digest, o.snapshot_id, o.hidden, o.approved_as, o.fingerprint)
+        unmet = {row.id: row for row in execute(known_offers)}
         new_ids = itertools.count(max((row.id for row in known_raw.values()), default=0) + 1)
         for identity, (listing, verdict) in entries.items():
             known = known_raw.get(identity)
@@ -77,6 +80,7 @@ class OfferWriter:
         # Table by table: PostgreSQL plans a foreign key's check once, for the size that the other table has then.
         self._raw.write(self._connection)
         self._offers.write(self._connection)
+        update_ids(self._connection, offers, self._no_longer_approved, {"approved_as": None})
         gone = select(o.id, *(o[name] for name in _HISTORY_COLUMNS)).where(o.snapshot_id == self._snapshot_id - 1)
         for row in execute(gone):
             self._remember(row.id, row._asdict(), self._now, listed=False)
@@ -86,7 +90,13 @@ class OfferWriter:
         self, row_id: int, identity: Identity, listing: Listing, verdict: Verdict, known: AnyRow | None
     ) -> None:
         product_id = self._product_ids[verdict.slug]
-        doubt = None if known is not None and known.approved_as == product_id else verdict.doubt
+        doubt = verdict.doubt
+        if known is not None and known.approved_as is not None:
+            # A person approved the words that they read, and not whatever the shop sells under that key later.
+            if (known.approved_as, known.fingerprint) == (product_id, verdict.fingerprint):
+                doubt = None
+            else:
+                self._no_longer_approved.append(row_id)
         values = {
             "shop_id": identity[0],
             "product_id": product_id,
@@ -106,6 +116,9 @@ class OfferWriter:
 
     def _remember(self, offer_id: int, values: Values, observed_at: datetime | None, *, listed: bool) -> None:
         row = {"offer_id": offer_id, "snapshot_id": self._snapshot_id, "listed": listed, "observed_at": observed_at}
+        row["sets_a_price"] = (
+            listed and not values["doubt"] and values["comparable"] and values["stock"] == Stock.IN_STOCK
+        )
         self.history.append(row | {name: values[name] for name in _HISTORY_COLUMNS})
 
 

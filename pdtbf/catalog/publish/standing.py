@@ -1,16 +1,21 @@
 """How a publish and the review of its sources bear on each other."""
 
+from collections import defaultdict
+
 from sqlalchemy import Connection, select
 
 from pdtbf.base.log import printable
 from pdtbf.catalog import clock
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import source_intakes
+from pdtbf.catalog.listings import Scan
 from pdtbf.catalog.mail.outbox import tell_applicant
+from pdtbf.catalog.platforms import identity, site_of
 from pdtbf.catalog.publish.readings import Reading
 from pdtbf.catalog.settings.schema import Site
+from pdtbf.catalog.sources import Source
 from pdtbf.catalog.staging import candidates
-from pdtbf.catalog.terms import ENABLED, Status
+from pdtbf.catalog.terms import ENABLED, Kind, Status
 
 
 def leave_out_unfit(connection: Connection, staging: Database, readings: list[Reading]) -> None:
@@ -24,6 +29,33 @@ def leave_out_unfit(connection: Connection, staging: Database, readings: list[Re
             reading.left_out = "it was disabled during this publish"
         elif _api_no_longer_holds(reading):
             reading.left_out = f"its API no longer holds, so it needs another review: {reading.error}"
+    _leave_out_repeats(readings)
+
+
+def _leave_out_repeats(readings: list[Reading]) -> None:
+    """Review cannot see every duplicate: only its listings tell that `feed?v=2` is `feed`, or a crawl an API."""
+    by_site: dict[str, list[tuple[Source, Scan]]] = defaultdict(list)
+    for reading in readings:
+        source, scan = reading.source, reading.scan
+        # A hosted platform is one site with many shops, whose tokens are their own.
+        if not scan or reading.left_out or "://" not in source.url or source.kind in (Kind.LDXP, Kind.SHOP_16688):
+            continue
+        earlier = by_site[site_of(source.url)]
+        if not source.configured and (first := next((each for each in earlier if _repeats(source, scan, *each)), None)):
+            reading.left_out = f"it repeats {first[0].label}; run `pdtbf catalog disable {source.review_id}`"
+        else:
+            earlier.append((source, scan))
+
+
+def _repeats(source: Source, scan: Scan, first: Source, first_scan: Scan) -> bool:
+    def on_sale(of: Scan) -> set[object]:
+        return {(each.url, each.name, each.price, each.currency) for each in of.listings}
+
+    if scan.token == first_scan.token:
+        # They are merged into one shop.
+        return False
+    is_respelled = identity(source.kind, source.url) == identity(first.kind, first.url)
+    return is_respelled or (bool(scan.listings) and on_sale(scan) <= on_sale(first_scan))
 
 
 def promote_intakes(connection: Connection, site: Site, readings: list[Reading]) -> None:

@@ -38,7 +38,7 @@ def test_aliases_defaults_and_identity(read, serve):
     [
         *(("price", each) for each in ("1,299", "¥88", -1, True, float("nan"), 1e300, [5])),
         *(("url", each) for each in ("javascript:alert(1)", "/p/1", "https://a.example/#x", "https://u:p@a.example/")),
-        *(("name", " "), ("name", {"en": "x"}), ("currency", "BTC"), ("stock", 1.5), ("auto_delivery", "soon")),
+        *(("name", " "), ("name", {"en": "x"}), ("currency", "BTC")),
     ],
 )
 def test_a_malformed_item_is_refused_with_its_field(read, serve, field, value):

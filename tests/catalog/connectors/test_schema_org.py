@@ -94,7 +94,7 @@ def test_a_root_with_no_sitemap_is_read_as_a_page(read, serve):
 @pytest.mark.parametrize(
     ("path", "answer", "cause"),
     [
-        ("/b", None, "status 404"),
+        ("/b", Answer("", 503), "status 503"),
         ("/b", CHALLENGE, "challenge"),
         ("/products.xml.gz", "", "named as a sitemap"),
         (
