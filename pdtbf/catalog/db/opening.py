@@ -10,6 +10,7 @@ from sqlalchemy import Connection, column, inspect, make_url, select, table
 
 from pdtbf.catalog.db.current import latest_snapshot
 from pdtbf.catalog.db.engines import Database, DatabaseError, Lock
+from pdtbf.catalog.ranking import update_rankings
 from pdtbf.catalog.search.index import update_index
 
 # Also the name of the latest migration.
@@ -57,6 +58,7 @@ def _migrate(connection: Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
-    # Only today's code knows today's terms, so no migration fills the index.
+    # These are derived, in a way that only today's code knows, so no migration fills them.
     if snapshot := latest_snapshot(connection):
         update_index(connection, snapshot.id)
+        update_rankings(connection, snapshot.id)

@@ -5,7 +5,19 @@ A row with a `snapshot_id` is current if that is the latest snapshot's. Older ro
 
 from typing import Any
 
-from sqlalchemy import Boolean, Column, ForeignKey, Index, Integer, MetaData, Table, Text, UniqueConstraint, false
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ForeignKey,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Table,
+    Text,
+    UniqueConstraint,
+    false,
+)
 
 from pdtbf.catalog.db.columns import Id, Moment, Money
 
@@ -137,6 +149,14 @@ price_steps = Table(
     _required("rank", Integer),
     _required("price", Money),
     _required("observed_at", Moment),
+)
+
+# A row for each product that has public offers. See ranking.py.
+offer_rankings = Table(
+    "offer_rankings",
+    metadata,
+    Column("product_id", Id, ForeignKey("products.id"), primary_key=True, autoincrement=False),
+    _required("packed", LargeBinary),
 )
 
 # A row whenever a publish changes a product's lowest price. With no price: from then on it had none.

@@ -9,11 +9,12 @@ from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.bulk import Values, insert_rows, update_rows
 from pdtbf.catalog.db.current import SETS_A_PRICE, is_public
 from pdtbf.catalog.db.tables import lowest_prices, offers, price_steps, products
+from pdtbf.catalog.ranking import update_rankings
 from pdtbf.catalog.search.index import update_index
 
 
 def summarise(connection: Connection, snapshot_id: int, product_id: int | None = None) -> None:
-    """Rewrites the counts, search terms and price steps of one product, or of all."""
+    """Rewrites the counts, search terms, rankings and price steps of one product, or of all."""
 
     def chosen(column: ColumnElement[int]) -> ColumnElement[bool]:
         return true() if product_id is None else column == product_id
@@ -29,6 +30,7 @@ def summarise(connection: Connection, snapshot_id: int, product_id: int | None =
     rows = connection.execute(counts.where(public).group_by(o.product_id))
     update_rows(connection, products, [row._asdict() for row in rows])
     update_index(connection, snapshot_id, product_id)
+    update_rankings(connection, snapshot_id, product_id)
 
     by_product: dict[int, list[AnyRow]] = defaultdict(list)
     priced = select(o.id.label("offer_id"), o.product_id, o.currency, o.price, o.observed_at)

@@ -2,12 +2,9 @@
 
 from collections import defaultdict
 
-from sqlalchemy import case, func, select
-
-from pdtbf.catalog.db.tables import offers
-from pdtbf.catalog.money import amount_text
+from pdtbf.catalog.ranking import Ranked, Ranking, best_first
 from pdtbf.catalog.reading.models import Group, Offer, Page, Price
-from pdtbf.catalog.reading.offers import OfferFilter, best_first, describe_offers
+from pdtbf.catalog.reading.offers import OfferFilter, describe_offers
 from pdtbf.catalog.reading.products import headline
 from pdtbf.catalog.reading.view import Paging, View
 
@@ -15,48 +12,29 @@ OFFERS_PER_GROUP = 10
 
 
 def product_groups(
-    view: View, product_id: int, currency: str | None, wanted: OfferFilter, paging: Paging
+    view: View, ranking: Ranking, currency: str | None, wanted: OfferFilter, paging: Paging
 ) -> Page[Group]:
-    """The cheapest in `currency` come first, then those with a price in another, then the rest."""
-    o, execute = offers.c, view.connection.execute
-    chosen = [view.is_public, o.product_id == product_id, *wanted.conditions()]
-    query = (
-        select(o.fingerprint, func.count().label("offer_count"), func.count(o.shop_id.distinct()).label("shop_count"))
-        .where(*chosen)
-        .group_by(o.fingerprint)
-        .order_by(
-            func.min(case((view.sets_a_price & (o.currency == currency), o.price))).nulls_last(),
-            func.min(case((view.sets_a_price, o.currency))).nulls_last(),
-            func.min(case((view.sets_a_price, o.price))),
-            func.min(o.title),
-            o.fingerprint,
-        )
-    )
-    rows, page = view.page_of(query, paging)
-    chosen.append(o.fingerprint.in_([row.fingerprint for row in rows]))
+    """Each stands where its best offer does, so the cheapest in `currency` come first."""
+    groups: dict[int, list[Ranked]] = defaultdict(list)
+    for each in best_first(wanted.choose(ranking), view.fresh_since, currency):
+        groups[each.group].append(each)
+    shown, page = view.slice_of(list(groups.values()), paging)
 
-    prices: dict[str, list[Price]] = defaultdict(list)
-    lowest = select(o.fingerprint, o.currency, func.min(o.price)).where(*chosen, view.sets_a_price)
-    for fingerprint, code, amount in execute(lowest.group_by(o.fingerprint, o.currency).order_by(o.currency)):
-        prices[fingerprint].append(Price(currency=code, lowest_price=amount_text(amount, code)))
-
-    place = func.row_number().over(partition_by=o.fingerprint, order_by=best_first(view, currency))
-    ranked = select(o.id, place.label("place")).where(*chosen).subquery()
-    ids = view.connection.scalars(
-        select(ranked.c.id).where(ranked.c.place <= OFFERS_PER_GROUP).order_by(ranked.c.place)
-    )
-    members: dict[str, list[Offer]] = defaultdict(list)
-    for offer in describe_offers(view, list(ids), Offer):
-        members[offer.fingerprint].append(offer)
-
-    items = [
-        Group(
-            **row._asdict(),
-            **headline(prices[row.fingerprint], currency),
-            title=members[row.fingerprint][0].title,
-            delivery_form=members[row.fingerprint][0].delivery_form,
-            offers=members[row.fingerprint],
-        )
-        for row in rows
+    fresh_s = view.fresh_since.timestamp()
+    best = [[each.id for each in group[:OFFERS_PER_GROUP]] for group in shown]
+    cheapest = [
+        {each.currency: each.id for each in group[::-1] if each.sets_a_price_while_fresh and each.observed_s >= fresh_s}
+        for group in shown
     ]
+    ids = {each for some in best for each in some} | {each for some in cheapest for each in some.values()}
+    described = {offer.id: offer for offer in describe_offers(view, sorted(ids), Offer)}
+
+    items = []
+    for group, best_ids, by_currency in zip(shown, best, cheapest, strict=True):
+        members = [described[each] for each in best_ids]
+        prices = [Price(currency=code, lowest_price=described[by_currency[code]].price) for code in by_currency]
+        prices.sort(key=lambda price: price.currency)
+        counts = {"offer_count": len(group), "shop_count": len({each.shop_id for each in group})}
+        item = members[0].model_dump(include={"fingerprint", "title", "delivery_form"})
+        items.append(Group(**item | counts | headline(prices, currency), offers=members))
     return Page[Group](items=items, **page)

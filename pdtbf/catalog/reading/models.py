@@ -52,7 +52,7 @@ class Offer(BaseModel):
     title: str
     description: str
     url: str | None
-    price: str | None
+    price: str | None = Field(description="As the shop gave it. A 0 means that the shop must be asked.")
     currency: str | None
     stock: Stock
     stock_count: int | None

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import select
 
 from pdtbf.catalog.db import AnyRow, AnySelect
 from pdtbf.catalog.db.tables import offer_history, offers, products, raw_products, shops
 from pdtbf.catalog.money import amount_text
+from pdtbf.catalog.ranking import Ranked, Ranking, best_first
 from pdtbf.catalog.reading.models import Observation, Offer, Page, Shop
 from pdtbf.catalog.reading.view import Paging, View
 from pdtbf.catalog.refusals import NotFound
-from pdtbf.catalog.terms import Stock
 
 _Model = TypeVar("_Model", bound=Offer)
 
@@ -23,34 +23,27 @@ class OfferFilter:
     fingerprint: str = ""
     in_stock: bool = False
 
-    def conditions(self) -> list[ColumnElement[bool]]:
-        wanted = {
-            "currency": self.currency.upper(),
-            "delivery_form": self.delivery_form,
-            "fingerprint": self.fingerprint,
-            "stock": Stock.IN_STOCK.value if self.in_stock else "",
-        }
-        return [offers.c[name] == value for name, value in wanted.items() if value]
-
-
-def best_first(view: View, currency: str | None) -> tuple[ColumnElement[Any], ...]:
-    o = offers.c
-    is_stale, cannot_be_had = o.observed_at < view.fresh_since, o.stock != Stock.IN_STOCK.value
-    by_currency = (o.currency != (currency or "")).nulls_last(), o.currency
-    return is_stale, cannot_be_had, ~o.comparable, *by_currency, o.price.nulls_last(), o.id
+    def choose(self, ranking: Ranking) -> list[Ranked]:
+        chosen, currency = ranking.offers, self.currency.upper()
+        if self.fingerprint:
+            group = ranking.fingerprints.get(self.fingerprint)
+            chosen = [each for each in chosen if each.group == group]
+        if self.delivery_form:
+            chosen = [each for each in chosen if each.delivery_form == self.delivery_form]
+        if currency:
+            chosen = [each for each in chosen if each.currency == currency]
+        return [each for each in chosen if each.is_in_stock] if self.in_stock else chosen
 
 
 def product_offers(
-    view: View, product_id: int, currency: str | None, wanted: OfferFilter, paging: Paging
+    view: View, ranking: Ranking, currency: str | None, wanted: OfferFilter, paging: Paging
 ) -> Page[Offer]:
-    ids = _public_ids(view).where(offers.c.product_id == product_id, *wanted.conditions())
-    rows, page = view.page_of(ids.order_by(*best_first(view, currency)), paging)
-    return Page[Offer](items=describe_offers(view, [row.id for row in rows], Offer), **page)
+    shown, page = view.slice_of(best_first(wanted.choose(ranking), view.fresh_since, currency), paging)
+    return Page[Offer](items=describe_offers(view, [each.id for each in shown], Offer), **page)
 
 
-def delivery_forms(view: View, product_id: int) -> list[str]:
-    query = select(offers.c.delivery_form).where(view.is_public, offers.c.product_id == product_id).distinct()
-    return sorted(filter(None, view.connection.scalars(query)))
+def delivery_forms(ranking: Ranking) -> list[str]:
+    return sorted(filter(None, {each.delivery_form for each in ranking.offers}))
 
 
 def find_shop(view: View, token: str, paging: Paging) -> Shop:

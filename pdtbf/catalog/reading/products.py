@@ -15,6 +15,7 @@ from pdtbf.catalog.refusals import NotFound
 from pdtbf.catalog.search.matching import matches
 
 MAX_PRICE_POINTS = 2000
+MAX_SEARCH_CHARS = 200
 Order = Literal["match", "name", "price", "offers"]
 
 

@@ -4,16 +4,19 @@ import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from sqlalchemy import ColumnElement, Connection, func, select
 
 from pdtbf.catalog import clock
 from pdtbf.catalog.db import AnyRow, AnySelect
-from pdtbf.catalog.db.current import SETS_A_PRICE, is_public, latest_snapshot
+from pdtbf.catalog.db.current import is_public, latest_snapshot
 from pdtbf.catalog.db.engines import Database
-from pdtbf.catalog.db.tables import offers
 from pdtbf.catalog.settings import Settings
+
+MAX_PAGE = 1_000_000
+
+_Item = TypeVar("_Item")
 
 
 class Paging(NamedTuple):
@@ -33,10 +36,6 @@ class View:
     def is_public(self) -> ColumnElement[bool]:
         return is_public(self.snapshot_id)
 
-    @property
-    def sets_a_price(self) -> ColumnElement[bool]:
-        return SETS_A_PRICE & (offers.c.observed_at >= self.fresh_since)
-
     def page_of(self, query: AnySelect, paging: Paging) -> tuple[list[AnyRow], dict[str, Any]]:
         """The rows, and the fields that every paged reply has."""
         skipped = (paging.page - 1) * paging.per_page
@@ -46,7 +45,15 @@ class View:
             total = self.connection.execute(
                 select(func.count()).select_from(query.order_by(None).subquery())
             ).scalar_one()
-        return rows, {"snapshot_id": self.snapshot_id or None, "total": total, **paging._asdict()}
+        return rows, self._page_fields(total, paging)
+
+    def slice_of(self, items: list[_Item], paging: Paging) -> tuple[list[_Item], dict[str, Any]]:
+        """The same, of a list."""
+        end = paging.page * paging.per_page
+        return items[end - paging.per_page : end], self._page_fields(len(items), paging)
+
+    def _page_fields(self, total: int, paging: Paging) -> dict[str, Any]:
+        return {"snapshot_id": self.snapshot_id or None, "total": total, **paging._asdict()}
 
 
 @contextlib.contextmanager

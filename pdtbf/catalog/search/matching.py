@@ -32,8 +32,8 @@ def matches(dialect: str, search: str) -> Subquery:
             # Among thousands of titles, some word begins with any letter or number.
             is_vague = word.start[0].isdigit() or (word.start.isascii() and len(word.start) < _MIN_START_IN_A_TITLE)
             asked.append(starts.where(t.weight != Weight.TITLE.value) if is_vague else starts)
-        if word.pair:
-            asked.append(hits(-part, _NEIGHBOURS, [word.pair]))
+        if word.pairs:
+            asked.append(hits(-part, _NEIGHBOURS, word.pairs))
     hit = union_all(*asked).subquery().c
     best = select(hit.product_id, hit.part, func.max(hit.score).label("score")).group_by(hit.product_id, hit.part)
     each = best.subquery().c

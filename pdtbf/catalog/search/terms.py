@@ -44,8 +44,8 @@ class Sought(NamedTuple):
     whole: list[str]
     # Terms that only begin with this count for less. Empty: they do not count.
     start: str
-    # A term that shows that the word before it is its neighbour in the product too.
-    pair: str
+    # Terms that show that the word before it is its neighbour in the product too.
+    pairs: list[str]
 
 
 def terms_of(lines: Iterable[str], *, all_pairs: bool) -> set[str]:
@@ -86,7 +86,7 @@ def sought_words(search: str) -> list[Sought]:
             start = word if len(near) == 2 and sum(map(is_unspaced, piece)) > 2 else ""
         # "S24+" is not "S24", but "salt + pepper" is "salt & pepper".
         pair = word + "+" if after == "+" and index + 1 < len(piece) else "" if before == "+" else before + word
-        sought.append(Sought(sorted(whole), start, pair and _PAIR + pair))
+        sought.append(Sought(sorted(whole), start, [_PAIR + form for form in sorted(_forms(pair)) if form]))
     return sought[:MAX_SEARCH_WORDS]
 
 

@@ -37,7 +37,9 @@ class Envelope:
 
         # PostgreSQL's text cannot hold one.
         if b"%00" in scope["query_string"]:
-            return await refuse(400, "The query has a NUL character in it. Remove it.")
+            if scope["path"].startswith("/api/"):
+                return await refuse(400, "The query has a NUL character in it. Remove it.")
+            scope = {**scope, "query_string": scope["query_string"].replace(b"%00", b"+")}
         body, has_more = bytearray(), True
         try:
             async with asyncio.timeout(BODY_TIMEOUT_S):

@@ -23,7 +23,7 @@ def describe(error: Exception) -> tuple[int, str, Mapping[str, str]]:
     if isinstance(error, HTTPException):
         return error.status_code, error.detail, error.headers or {}
     if isinstance(error, RequestValidationError):
-        return 422, " ".join(f"{each['loc'][-1]}: {each['msg']}." for each in error.errors()), {}
+        return 422, "Something in this address or form is not as this site wrote it. Go back, and try again.", {}
     if isinstance(error, TooMany):
         return 429, str(error), {"Retry-After": str(int(error.retry_after_s) + 1)}
     if type(error) in _STATUSES:
@@ -40,7 +40,8 @@ def describe(error: Exception) -> tuple[int, str, Mapping[str, str]]:
 def answer(request: Request, error: Exception) -> Response:
     status, message, headers = describe(error)
     if not request.url.path.startswith("/api/"):
-        response = render(request, "error", status, title=HTTPStatus(status).phrase, message=message)
+        title = "That did not work" if status == 422 else HTTPStatus(status).phrase
+        response = render(request, "error", status, title=title, message=message)
         response.headers.update(headers)
         return response
     detail: Any = message

@@ -1,9 +1,11 @@
 """How often one visitor may do something. The counts are this process's own."""
 
+import contextlib
 import ipaddress
 import threading
 import time
 from collections import OrderedDict, deque
+from collections.abc import Iterator
 
 from starlette.requests import Request
 
@@ -30,7 +32,8 @@ class HourlyLimit:
         self._times: OrderedDict[str, deque[float]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def spend(self, visitor: str, *, only_check: bool = False) -> None:
+    def spend(self, visitor: str, *, only_check: bool = False) -> float:
+        """Returns the time under which it was counted."""
         now = time.monotonic()
         with self._lock:
             times = self._times.get(visitor, deque(maxlen=self._most))
@@ -42,3 +45,15 @@ class HourlyLimit:
                 self._times.move_to_end(visitor)
                 if len(self._times) > MAX_VISITORS:
                     self._times.popitem(last=False)
+        return now
+
+    @contextlib.contextmanager
+    def spent_unless_refused(self, visitor: str) -> Iterator[None]:
+        """It is spent first and given back, or many sent at once would all pass."""
+        spent_at = self.spend(visitor)
+        try:
+            yield
+        except Exception:
+            with self._lock, contextlib.suppress(KeyError, ValueError):
+                self._times[visitor].remove(spent_at)
+            raise

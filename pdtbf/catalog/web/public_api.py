@@ -7,21 +7,20 @@ from pydantic import BaseModel, Field
 
 from pdtbf.catalog.db.columns import MAX_ID
 from pdtbf.catalog.intake.submissions import submit_application, submit_report
+from pdtbf.catalog.ranking import read_ranking
 from pdtbf.catalog.reading import groups, models, offers, products
 from pdtbf.catalog.reading.models import Page
 from pdtbf.catalog.refusals import NotFound
 from pdtbf.catalog.web.service import RowId, ThePaging, TheService
-
-MAX_SEARCH_CHARS = 200
 
 router = APIRouter(tags=["public"])
 
 
 async def _product_filter(
     q: Annotated[
-        str, Query(max_length=MAX_SEARCH_CHARS, description="Words of a name, a brand or offers' titles.")
+        str, Query(max_length=products.MAX_SEARCH_CHARS, description="Words of a name, a brand or offers' titles.")
     ] = "",
-    brand: str = "",
+    brand: Annotated[str, Query(description="Only products of exactly this brand.")] = "",
     currency: Annotated[str, Query(description="Only products with a lowest price in this currency.")] = "",
     in_stock: Annotated[bool, Query(description="Only products with a lowest price.")] = False,
     sort: Annotated[products.Order, Query(description="`match` is by name when there is no `q`.")] = "match",
@@ -30,7 +29,10 @@ async def _product_filter(
 
 
 async def _offer_filter(
-    currency: str = "", delivery_form: str = "", fingerprint: str = "", in_stock: bool = False
+    currency: Annotated[str, Query(description="Only offers in this currency.")] = "",
+    delivery_form: Annotated[str, Query(description="Only offers in this delivery form.")] = "",
+    fingerprint: Annotated[str, Query(description="Only the offers of this group.")] = "",
+    in_stock: Annotated[bool, Query(description="Only offers that are in stock.")] = False,
 ) -> offers.OfferFilter:
     return offers.OfferFilter(currency, delivery_form, fingerprint, in_stock)
 
@@ -48,7 +50,8 @@ class ShopRequest(BaseModel):
 class Correction(BaseModel):
     message: str
     offer_id: int | None = Field(None, ge=1, le=MAX_ID)
-    contact: str | None = None
+    snapshot_id: int | None = Field(None, ge=1, le=MAX_ID, description="The one in which you saw the offer.")
+    contact: str | None = Field(None, description="An e-mail address.")
 
 
 class Receipt(BaseModel):
@@ -57,6 +60,7 @@ class Receipt(BaseModel):
 
 @router.get("/snapshot")
 def get_snapshot(service: TheService) -> models.Snapshot:
+    """The latest snapshot. There is none before the first publish."""
     with service.view() as view:
         if view.published_at is None:
             raise NotFound("Nothing has been published yet.")
@@ -65,22 +69,24 @@ def get_snapshot(service: TheService) -> models.Snapshot:
 
 @router.get("/products")
 def list_products(service: TheService, wanted: WantedProducts, paging: ThePaging) -> Page[models.Product]:
+    """The products, with their lowest prices. A search ignores accents, plurals and punctuation."""
     with service.view() as view:
         return products.list_products(view, wanted, paging)
 
 
 @router.get("/products/{slug}")
 def get_product(service: TheService, slug: str) -> models.Product:
+    """One product, with its lowest prices."""
     with service.view() as view:
         return products.find_product(view, slug)[1]
 
 
 @router.get("/products/{slug}/offers")
 def list_offers(service: TheService, slug: str, wanted: WantedOffers, paging: ThePaging) -> Page[models.Offer]:
-    """Fresh before stale, in stock before not, comparable before not, then by currency and price."""
+    """The offers: fresh before stale, in stock before not, comparable before not, then by currency and price."""
     with service.view() as view:
         product_id, product = products.find_product(view, slug)
-        return offers.product_offers(view, product_id, product.currency, wanted, paging)
+        return offers.product_offers(view, read_ranking(view.connection, product_id), product.currency, wanted, paging)
 
 
 @router.get("/products/{slug}/groups")
@@ -88,7 +94,7 @@ def list_groups(service: TheService, slug: str, wanted: WantedOffers, paging: Th
     """The offers, with the same item in several shops put together."""
     with service.view() as view:
         product_id, product = products.find_product(view, slug, wanted.currency)
-        return groups.product_groups(view, product_id, product.currency, wanted, paging)
+        return groups.product_groups(view, read_ranking(view.connection, product_id), product.currency, wanted, paging)
 
 
 @router.get("/products/{slug}/history")
@@ -100,18 +106,21 @@ def get_price_history(service: TheService, slug: str) -> models.PriceHistory:
 
 @router.get("/offers/{offer_id}/history")
 def list_observations(service: TheService, offer_id: RowId, paging: ThePaging) -> Page[models.Observation]:
+    """Each change to one offer, the latest first."""
     with service.view() as view:
         return offers.observations(view, offer_id, paging)
 
 
 @router.get("/shops/{token}")
 def get_shop(service: TheService, token: str, paging: ThePaging) -> models.Shop:
+    """One shop, with its offers as `items`."""
     with service.view() as view:
         return offers.find_shop(view, token, paging)
 
 
 @router.post("/shop-requests", status_code=202)
 def request_listing(service: TheService, request: Request, body: ShopRequest) -> Receipt:
+    """Applies to have a shop listed. A person reviews it, and the answer comes by e-mail."""
     with service.taking_a_form(request):
         submit_application(service.database, service.settings, body.shop_url, body.contact, body.note)
     return Receipt(status="submitted")
@@ -119,6 +128,9 @@ def request_listing(service: TheService, request: Request, body: ShopRequest) ->
 
 @router.post("/reports", status_code=202)
 def send_correction(service: TheService, request: Request, body: Correction) -> Receipt:
+    """Tells the operator of a mistake. The same correction sent twice is stored once."""
     with service.taking_a_form(request):
-        submit_report(service.database, service.settings, body.offer_id, body.message, body.contact or "")
+        submit_report(
+            service.database, service.settings, body.offer_id, body.message, body.contact or "", body.snapshot_id
+        )
     return Receipt(status="submitted")

@@ -12,7 +12,7 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 from pdtbf.catalog.db.columns import MAX_ID
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.keys import Role
-from pdtbf.catalog.reading.view import Paging, View, open_view
+from pdtbf.catalog.reading.view import MAX_PAGE, Paging, View, open_view
 from pdtbf.catalog.refusals import TooMany
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.web.limits import HourlyLimit, visitor_of
@@ -23,7 +23,7 @@ FORMS_AT_ONCE = 16
 WRONG_KEYS_PER_HOUR = 30
 
 RowId = Annotated[int, Path(ge=1, le=MAX_ID)]
-PageNumber = Annotated[int, Query(ge=1, le=1_000_000)]
+PageNumber = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
 
 class Service:
@@ -65,8 +65,8 @@ class Service:
         if not self._form_slots.acquire(blocking=False):
             raise TooMany("The catalog is busy. Send this again in a minute.", 60)
         try:
-            self._form_limit.spend(visitor_of(request))
-            yield
+            with self._form_limit.spent_unless_refused(visitor_of(request)):
+                yield
         finally:
             self._form_slots.release()
 

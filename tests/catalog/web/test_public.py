@@ -101,7 +101,9 @@ def test_bad_addresses_get_a_clear_refusal(either):
         "/products?sort=luck": 422,
         f"/products?q={'x' * 201}": 422,
     }.items():
-        assert [either.http.get(prefix + path).status_code for prefix in ("", "/api/v1")] == [status] * 2, path
+        # A page leaves out what makes no sense in its query.
+        expected = [200 if "?" in path else status, status]
+        assert [either.http.get(prefix + path).status_code for prefix in ("", "/api/v1")] == expected, path
     assert either.http.get(f"/api/v1/offers/{10**30}/history").status_code == 422
 
 

@@ -14,6 +14,7 @@ def upgrade() -> None:
     _faults_and_consent()
     _add_decisions_and_trials()
     _add_search_index()
+    _add_offer_rankings()
     _add_what_a_correction_saw()
 
 
@@ -83,6 +84,16 @@ def _add_search_index() -> None:
         )
         # By default new terms wait in a list, which every search reads whole until a vacuum.
         op.execute("CREATE INDEX ix_search_terms_lexemes ON search_terms USING gin (lexemes) WITH (fastupdate = off)")
+
+
+def _add_offer_rankings() -> None:
+    op.create_table(
+        "offer_rankings",
+        sa.Column("product_id", _ID, autoincrement=False, nullable=False),
+        sa.Column("packed", sa.LargeBinary(), nullable=False),
+        sa.ForeignKeyConstraint(["product_id"], ["products.id"], name="fk_offer_rankings_product_id"),
+        sa.PrimaryKeyConstraint("product_id", name="pk_offer_rankings"),
+    )
 
 
 def _add_what_a_correction_saw() -> None:
