@@ -11,6 +11,8 @@ from pdtbf.catalog.terms import Doubt
 from pdtbf.catalog.text import words
 
 Words = tuple[str, ...]
+# Before a product's name, these say that the listing is something else. "For" alone does not: "Licence for ...".
+_FITS = ("fits", "to fit", "compatible with", "for use with", "适用于", "兼容")
 
 
 class Verdict(NamedTuple):
@@ -56,6 +58,7 @@ class Classifier:
         self._slugs = [product.slug for product in settings.products]
         self._matches = _Phrases(product.match or (product.name,) for product in settings.products)
         self._excludes = [_Phrases([product.exclude]) for product in settings.products]
+        self._fits = _Phrases([_FITS])
         self._forms = settings.delivery_forms
         self._form_matches = _Phrases(form.match for form in self._forms)
 
@@ -64,7 +67,8 @@ class Classifier:
         # The empty word keeps a phrase from beginning in one field and ending in the next.
         label = (*title, "", *category)
         doubt = None
-        hits = list(self._matches.hits(title)) or list(self._matches.hits(category))
+        in_title = list(self._matches.hits(title))
+        hits = in_title or list(self._matches.hits(category))
         if not hits:
             # A description often names products that the listing is not, as in "better than ...".
             doubt, hits = Doubt.DESCRIPTION_ONLY, list(self._matches.hits(description))
@@ -73,6 +77,8 @@ class Classifier:
             return None
         if len(owners) > 1:
             doubt = Doubt.SEVERAL_PRODUCTS
+        elif in_title and any(fits.end <= in_title[0].start for fits in self._fits.hits(title)):
+            doubt = Doubt.ACCESSORY
         first_form = min((hit.owner for hit in self._form_matches.hits(label)), default=None)
         form = None if first_form is None else self._forms[first_form]
         slug, form_name = self._slugs[owners[0]], form.name if form else None

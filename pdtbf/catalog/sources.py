@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pdtbf.base.log import printable
 from pdtbf.base.secrets import redact_uri
 from pdtbf.base.urls import origin_of
-from pdtbf.catalog.platforms import digest_token, hosted_token, identity, platform_origin, shop_code
-from pdtbf.catalog.settings.schema import Settings, SourceSettings
+from pdtbf.catalog.platforms import digest_token, hosted_token, platform_origin, shop_code
+from pdtbf.catalog.settings.schema import SourceSettings
 from pdtbf.catalog.terms import Kind
 
 
@@ -45,8 +45,3 @@ class Source:
     def review_id(self) -> str | None:
         """What `approve` and `disable` call it."""
         return f"c{self.candidate_id}" if self.candidate_id else str(self.intake_id) if self.intake_id else None
-
-
-def is_configured(settings: Settings, kind: Kind, url: str) -> bool:
-    """Whether the config's `sources` has it, in any spelling."""
-    return identity(kind, url) in {identity(Kind(each.kind), each.url) for each in settings.sources if each.url}

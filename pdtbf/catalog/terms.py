@@ -48,6 +48,7 @@ class Doubt(StrEnum):
 
     SEVERAL_PRODUCTS = "several_products"
     DESCRIPTION_ONLY = "description_only"
+    ACCESSORY = "accessory"
 
 
 class Outcome(StrEnum):

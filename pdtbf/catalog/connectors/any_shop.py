@@ -50,6 +50,7 @@ def read(client: Client, url: str) -> Scan:
         crawl.start_at(url)
     shelf = Shelf()
     for listing in distinct(crawl.listings):
+        listing.page = crawl.asked_as[listing.page]
         shelf.put(listing)
     notes = [f"skipped {counted(crawl.skipped, 'product')} with no name, price or currency."] if crawl.skipped else []
     if not shelf.by_key:
@@ -88,6 +89,8 @@ class _Crawl:
         self._done: set[str] = set()
         self._barren_queries: Counter[str] = Counter()
         self.listings: list[Listing] = []
+        # Each product page's address before redirects, since that is the one which may fall silent.
+        self.asked_as: dict[str | None, str] = {}
         self.silent: set[str] = set()
         self.asked = self.skipped = 0
         self.outage: ScanError | None = None
@@ -144,6 +147,8 @@ class _Crawl:
     def _read(self, asked_as: str, url: str, reply: Reply, links_at: int | None) -> None:
         """`links_at` is the depth of the page's links, if they are to be followed."""
         if url in self._done:
+            if url in self.silent:
+                self.silent.add(asked_as)
             return
         self._done.add(url)
         try:
@@ -155,11 +160,12 @@ class _Crawl:
             findings = None
         if findings and (listing := _listing({name: each.value for name, each in findings.items()}, page)):
             self.listings.append(listing)
+            self.asked_as[url] = asked_as
             return
         if looks_like_challenge(reply):
             raise challenge(url)
         self.skipped += bool(findings)
-        self.silent.add(url)
+        self.silent |= {url, asked_as}
         self._barren_queries[asked_as.partition("?")[0]] += "?" in asked_as
 
     def _links(self, page: Page) -> list[str]:

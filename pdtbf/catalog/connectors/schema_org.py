@@ -32,7 +32,10 @@ Entries = tuple[list[str], list[str]]
 def read(client: Client, url: str) -> Scan:
     origin, shelf, pages = origin_of(url), Shelf(), dict(_products_by_page(client, url))
     skipped = sum(found.count(None) for found in pages.values())
+    asked_as = {each.page: page for page, found in pages.items() for each in found if each}
     for listing in distinct([each for found in pages.values() for each in found if each]):
+        # Before redirects, since that is the address which may fall silent.
+        listing.page = asked_as[listing.page]
         shelf.put(listing)
     if not shelf.by_key:
         # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
@@ -116,9 +119,7 @@ def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[List
         found = products_in(answer, url_now) if answer else []
         has_products |= any(found)
         if not is_gone:
-            yield url_now, found
-        if url_now != page and not found:
-            yield page, []
+            yield page, found
     # A shop of one page may leave that page out of its sitemap.
     if is_root and not has_products:
         yield url, products_in(client.get(url), url)

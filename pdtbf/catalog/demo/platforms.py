@@ -3,6 +3,7 @@
 import json
 from typing import Any, NamedTuple
 
+from pdtbf.catalog.demo.pages import page_at
 from pdtbf.catalog.demo.wares import Ware
 
 
@@ -47,13 +48,18 @@ def schema_org(name: str, wares: list[Ware], asked: Asked) -> Any:
         {
             "@type": "Product",
             "sku": number,
+            "url": f"/p/{number}",
             "name": title,
             "offers": {"price": str(price), "priceCurrency": "EUR", "availability": "InStock" if stock else "SoldOut"},
         }
         for number, title, price, stock in wares
     ]
-    page = f'<!doctype html><h1>{name}</h1><script type="application/ld+json">{json.dumps(graph)}</script>'
-    return page if asked.path == "/" else None
+    data = f'<script type="application/ld+json">{json.dumps(graph)}</script>'
+    return f"{page_at('/', name, 'EUR', wares)}{data}" if asked.path == "/" else None
+
+
+def other(name: str, wares: list[Ware], asked: Asked) -> None:
+    """It has only the pages that every shop has."""
 
 
 def dujiao_next(name: str, wares: list[Ware], asked: Asked) -> Any:

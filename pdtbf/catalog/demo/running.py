@@ -16,7 +16,7 @@ from pdtbf.base.log import say
 from pdtbf.catalog.db.engines import Database
 from pdtbf.catalog.db.opening import open_database
 from pdtbf.catalog.demo import configs
-from pdtbf.catalog.demo.shops import LISTED, UNLISTED, ShopServer
+from pdtbf.catalog.demo.shops import LISTED, UNLISTED, UNLISTED_WITH_NO_FEED, ShopServer
 from pdtbf.catalog.intake.workers import Errand, run_detector, run_intake_worker
 from pdtbf.catalog.keys import Role, read_keys
 from pdtbf.catalog.publish import report
@@ -60,6 +60,7 @@ def run_demo(port: int, config: Path | None) -> None:
         _start(run_intake_worker, settings, Errand(url, keys[Role.INTAKE_WORKER], False, stop))
         say(f"\nServing the catalog at {url}/")
         say(f"  Apply at {url}/apply with {newcomer.url}")
+        say(f"  or, for a shop that has to be crawled, with {ShopServer(UNLISTED_WITH_NO_FEED).url}")
         say(f"  Review at {url}/admin with the key {keys[Role.ADMIN]}")
         say(f"  Its config is {config}")
         say(f"It publishes every {PUBLISH_EVERY_S} s, and sends no mail. Ctrl-C ends it and keeps nothing.")

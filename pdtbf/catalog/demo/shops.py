@@ -3,12 +3,12 @@
 import json
 import threading
 from collections.abc import Callable
-from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any, NamedTuple
 
 from pdtbf.catalog.demo import platforms
-from pdtbf.catalog.demo.wares import Ware, wares
+from pdtbf.catalog.demo.pages import missing_page, page_at
+from pdtbf.catalog.demo.wares import DOUBTED, Ware, wares
 
 
 class Shop(NamedTuple):
@@ -18,18 +18,21 @@ class Shop(NamedTuple):
     answer: Callable[[str, list[Ware], platforms.Asked], Any]
     # Roughly, its currency to the dollar.
     price_factor: float
+    currency: str = "USD"
+    has_the_doubted_ware: bool = False
 
 
 LISTED = (
-    Shop("Quiet Fox", "merchant_json", "/feed.json", platforms.merchant_json, 1),
+    Shop("Quiet Fox", "merchant_json", "/feed.json", platforms.merchant_json, 1, has_the_doubted_ware=True),
     Shop("Maple Goods", "woocommerce", "/", platforms.woocommerce, 1),
-    Shop("Birch & Co", "schema_org", "/", platforms.schema_org, 0.9),
-    Shop("Lantern 灯笼小店", "dujiao_next", "/", platforms.dujiao_next, 7),
-    Shop("Otter Supplies", "16688", "/shop/OTTER", platforms.shop_16688, 7),
-    Shop("Paper Heron", "ldxp", "/shop/HERON7", platforms.ldxp, 7),
+    Shop("Birch & Co", "schema_org", "/", platforms.schema_org, 0.9, "EUR"),
+    Shop("Lantern 灯笼小店", "dujiao_next", "/", platforms.dujiao_next, 7, "CNY"),
+    Shop("Otter Supplies", "16688", "/shop/OTTER", platforms.shop_16688, 7, "CNY"),
+    Shop("Paper Heron", "ldxp", "/shop/HERON7", platforms.ldxp, 7, "CNY"),
 )
 # For the visitor to apply with.
 UNLISTED = Shop("Thrifty Wren", "merchant_json", "/feed.json", platforms.merchant_json, 0.85)
+UNLISTED_WITH_NO_FEED = Shop("Plain Badger", "other", "/", platforms.other, 0.95)
 
 
 class ShopServer(ThreadingHTTPServer):
@@ -57,11 +60,13 @@ class _Handler(BaseHTTPRequestHandler):
     def _answer(self, body: dict[str, Any]) -> None:
         server, shop = self.server, self.server.shop
         asked = platforms.Asked(server.origin, self.path.partition("?")[0], body)
-        found = shop.answer(shop.name, wares(shop.name, shop.price_factor, server.day), asked)
-        text = f"<h1>{escape(shop.name)}</h1><p>This shop is made up, and has no pages." if found is None else found
+        stocked = wares(shop.name, shop.price_factor, server.day) + ([DOUBTED] if shop.has_the_doubted_ware else [])
+        if (found := shop.answer(shop.name, stocked, asked)) is None:
+            found = page_at(asked.path, shop.name, shop.currency, stocked)
+        text = missing_page(shop.name) if found is None else found
         self.send_response(404 if found is None else 200)
         self.send_header("Content-Type", "text/html; charset=utf-8" if isinstance(text, str) else "application/json")
-        if shop.kind == "woocommerce" and found:
+        if shop.kind == "woocommerce" and isinstance(found, list):
             self.send_header("X-WP-Total", str(len(found)))
             self.send_header("X-WP-TotalPages", "1")
         self.end_headers()

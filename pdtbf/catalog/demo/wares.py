@@ -19,6 +19,10 @@ class Ware(NamedTuple):
     stock: int
 
 
+# It names two products, so it waits for review.
+DOUBTED = Ware(9000, "Spare lid for the Alder Kettle and the Alder Teapot", Decimal("4.50"), 7)
+
+
 def products() -> list[dict[str, str]]:
     names = [(brand, f"{brand} {goods}") for brand in _RANGES for goods in _GOODS]
     return [{"slug": name.lower().replace(" ", "-"), "name": name, "brand": brand} for brand, name in names]
