@@ -10,7 +10,7 @@ from pdtbf.catalog import clock
 from pdtbf.catalog.addresses import BadAddress, shop_address
 from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.db.tables import source_intakes
+from pdtbf.catalog.db.tables import notification_outbox, source_intakes
 from pdtbf.catalog.intake.messages import (
     DETECTION_LEASE_S,
     MAX_DETAIL_CHARS,
@@ -19,8 +19,8 @@ from pdtbf.catalog.intake.messages import (
     Detection,
     ScanResult,
 )
-from pdtbf.catalog.mail.outbox import tell_applicant, tell_operator
-from pdtbf.catalog.platforms import platform_origin, shop_code, source_key
+from pdtbf.catalog.mail.outbox import tell_applicant, tell_applicant_of_robots, tell_operator
+from pdtbf.catalog.platforms import identity, platform_origin, shop_code, site_of, source_key
 from pdtbf.catalog.refusals import BadField, Conflict
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import TURNED_AWAY, Kind, Outcome, Status
@@ -57,12 +57,9 @@ def report_detection(database: Database, settings: Settings, intake_id: int, fou
             _fail(connection, settings, row, detail, one_line(found.advice, MAX_DETAIL_CHARS))
             return
         kind, url = _checked(found, row, settings)
-        i, key = source_intakes.c, source_key(kind, url)
-        same_site = i.url.startswith(f"{origin_of(url)}/", autoescape=True) & i.kind.not_in(_HOSTED)
-        related = connection.execute(
-            select(source_intakes).where((i.source_key == key) | same_site).order_by(i.id)
-        ).all()
-        twin = next((each.id for each in related if each.source_key == key and each.status not in TURNED_AWAY), None)
+        key, related = source_key(kind, url), _related(connection, kind, url)
+        same = (each for each in related if identity(Kind(each.kind), each.url) == identity(kind, url))
+        twin = next((each.id for each in same if each.status not in TURNED_AWAY), None)
         for earlier in [each for each in related if each.status in (Status.REJECTED, Status.DISABLED)][-1:]:
             detail = f"Application {earlier.id}, for the same site, is {earlier.status}. {detail}"
         values = {"kind": kind, "url": url, "source_key": key, "name": one_line(found.name, MAX_DETAIL_CHARS) or None}
@@ -72,6 +69,22 @@ def report_detection(database: Database, settings: Settings, intake_id: int, fou
             _update(connection, row, status=Status.PENDING_REVIEW, detail=detail, **values)
             text = f"Application {row.id} is for {host_of(url)}, of kind {kind}."
             tell_operator(connection, settings.site, "A shop is waiting for review", text)
+            if found.advice and _has_mail_to_spare(connection):
+                tell_applicant_of_robots(connection, settings.site, row, one_line(found.advice, MAX_DETAIL_CHARS))
+
+
+def _related(connection: Connection, kind: Kind, url: str) -> list[AnyRow]:
+    """The applications for its site, however they spell it. On a hosted platform, only those for its shop."""
+    i, site = source_intakes.c, site_of(url)
+    nearby = select(source_intakes).where(i.url.contains(site.partition(":")[0], autoescape=True), i.kind.is_not(None))
+    rows = [row for row in connection.execute(nearby.order_by(i.id)) if site_of(row.url) == site]
+    return [row for row in rows if row.kind not in _HOSTED or identity(Kind(row.kind), row.url) == identity(kind, url)]
+
+
+def _has_mail_to_spare(connection: Connection) -> bool:
+    o = notification_outbox.c
+    today = select(func.count()).where(o.recipient.is_not(None), o.created_at > clock.now() - timedelta(days=1))
+    return connection.execute(today).scalar_one() < MAX_FAILURE_MAILS_A_DAY
 
 
 def report_scan(database: Database, settings: Settings, intake_id: int, result: ScanResult) -> None:

@@ -6,10 +6,12 @@ from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, func, select
 
+from pdtbf.catalog import clock
 from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.tables import catalog_snapshots, lowest_prices, offers, price_steps, products
 from pdtbf.catalog.money import amount_text
 from pdtbf.catalog.reading.models import Page, Price, PriceHistory, PricePoint, Product
+from pdtbf.catalog.reading.stand_ins import Point, without_hidden
 from pdtbf.catalog.reading.view import Paging, View
 from pdtbf.catalog.refusals import NotFound
 from pdtbf.catalog.search.matching import matches
@@ -88,9 +90,9 @@ def filter_choices(view: View) -> tuple[list[str], list[str]]:
 
 
 def price_history(view: View, product_id: int) -> PriceHistory:
-    """A price that came from an offer since hidden was probably wrong, and is a gap."""
+    """A price that came from an offer since hidden was probably wrong, so the next cheapest stands in for it."""
     query = (
-        select(lowest_prices.c.currency, lowest_prices.c.price, catalog_snapshots.c.published_at, offers.c.hidden)
+        select(catalog_snapshots, lowest_prices.c.currency, lowest_prices.c.price, offers.c.hidden)
         .select_from(lowest_prices.join(catalog_snapshots).outerjoin(offers))
         .where(lowest_prices.c.product_id == product_id)
         .order_by(lowest_prices.c.id.desc())
@@ -98,12 +100,14 @@ def price_history(view: View, product_id: int) -> PriceHistory:
     )
     points: list[PricePoint] = []
     last: dict[str, str | None] = {}
-    for code, amount, at, is_hidden in reversed(view.connection.execute(query).all()):
-        text = None if amount is None or is_hidden else amount_text(amount, code)
+    recorded = [Point(*row) for row in reversed(view.connection.execute(query).all())]
+    shown = without_hidden(view.connection, product_id, recorded, clock.now() - view.fresh_since)
+    for _, at, code, amount, _ in shown:
+        text = None if amount is None else amount_text(amount, code)
         if text != last.get(code):
             points.append(PricePoint(at=at, currency=code, lowest_price=text))
             last[code] = text
-    return PriceHistory(items=points)
+    return PriceHistory(items=points[-MAX_PRICE_POINTS:])
 
 
 def _is_fresh(view: View) -> ColumnElement[bool]:
