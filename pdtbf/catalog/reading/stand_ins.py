@@ -60,7 +60,7 @@ def _changes(connection: Connection, product_id: int, currency: str, before: int
     """Newest first."""
     h, o = offer_history.c, offers.c
     # Format 1 did not record it, so what the offer is today has to do.
-    guess = h.listed & (h.stock == Stock.IN_STOCK.value) & (h.price > 0) & o.comparable & o.doubt.is_(None)
+    guess = h.listed & (h.stock == Stock.IN_STOCK.value) & (h.price > Decimal(0)) & o.comparable & o.doubt.is_(None)
     counts = func.coalesce(h.sets_a_price, guess) & (h.product_id == product_id) & (h.currency == currency)
     query = select(h.id, h.offer_id, h.snapshot_id, h.price, counts.label("counts"), o.observed_at.label("last_seen"))
     query = query.join_from(offer_history, offers).where(o.product_id == product_id, ~o.hidden)
