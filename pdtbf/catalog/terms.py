@@ -33,7 +33,7 @@ class Status(StrEnum):
 # The publisher reads these.
 ENABLED = (Status.APPROVED, Status.PUBLISHED)
 # These do not stand in the way of a new application for the same shop.
-TURNED_AWAY = (Status.VALIDATION_FAILED, Status.DUPLICATE, Status.REJECTED)
+TURNED_AWAY = (Status.VALIDATION_FAILED, Status.DUPLICATE, Status.REJECTED, Status.DISABLED)
 
 
 class Stock(StrEnum):

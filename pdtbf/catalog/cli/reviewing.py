@@ -1,31 +1,34 @@
 """The commands that find shops, and decide on them."""
 
 import re
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from pdtbf.base.errors import ConfigError, PdtbfError
-from pdtbf.base.log import printable
+from pdtbf.base.errors import ConfigError, PdtbfError, UsageError
+from pdtbf.base.log import printable, say
+from pdtbf.base.secrets import redact_uri
 from pdtbf.base.wording import counted
 from pdtbf.catalog.cli.options import config_option, settings_from
-from pdtbf.catalog.terms import Status
+from pdtbf.catalog.terms import Kind
 
 if TYPE_CHECKING:
-    from pdtbf.catalog.review.sources import Entry
+    from pdtbf.catalog.db.engines import Database
+    from pdtbf.catalog.review.previews import Preview
+    from pdtbf.catalog.review.sources import Terms
+    from pdtbf.catalog.settings import Settings
 
 _OFFER_ID = re.compile(r"o([0-9]{1,18})")
-_OFFERS_SHOWN = 50
-_NO_LONGER_READ = " Its offers go with the next publish, unless `sources` has the same shop."
-_WHAT_FOLLOWS = {
-    Status.APPROVED: " The next publish reads it.",
-    Status.QUEUED: " The intake worker scans it, and then the next publish reads it.",
-    Status.MANUAL: " To list it, write a crawl and add that to `sources`.",
-    Status.DISABLED: _NO_LONGER_READ,
-    Status.NEEDS_RE_REVIEW: _NO_LONGER_READ,
-}
+_REPORT_ID = re.compile(r"r([0-9]{1,18})")
+_ON_OFFERS = {"approve": "approve", "undo": "undo", "reject": "hide", "disable": "hide", "re-review": "hide"}
 _ids_argument = click.argument("ids", nargs=-1, required=True, metavar="ID...")
+_robots_option = click.option(
+    "--ignore-robots/--obey-robots",
+    default=None,
+    help="Whether the shop's owner lets robots.txt be ignored.",
+)
 
 
 @click.command()
@@ -47,48 +50,50 @@ def discover(config: Path) -> None:
 
 @click.command()
 @config_option
-@click.option("--all", "everything", is_flag=True, help="List every application and candidate, decided ones too.")
+@click.option("--all", "everything", is_flag=True, help="Also list what was decided or finished, and `sources`.")
+@click.option("--offers", "search", metavar="WORDS", help="Instead, search all offers. '' lists them.")
+@click.option("--try", "tried", multiple=True, metavar="ID", help="Instead, read this source and show a preview.")
+@_robots_option
+@click.option("--undo", multiple=True, metavar="ID", help="Instead, undo this approval, or reopen this correction.")
+@click.option("--done", multiple=True, metavar="ID", help="Instead, close this correction (r12).")
 @click.option("--redetect", multiple=True, metavar="ID", help="Instead, send this application to the detector again.")
-def review(config: Path, everything: bool, redetect: tuple[str, ...]) -> None:
+def review(
+    config: Path,
+    everything: bool,
+    search: str | None,
+    tried: tuple[str, ...],
+    ignore_robots: bool | None,
+    undo: tuple[str, ...],
+    done: tuple[str, ...],
+    redetect: tuple[str, ...],
+) -> None:
     """List what waits for a decision."""
-    if redetect:
-        _decide(config, redetect, "redetect", "")
-        return
-    settings = settings_from(config, ("database",))
+    asked = {name: ids for name, ids in {"try": tried, "undo": undo, "done": done, "redetect": redetect}.items() if ids}
+    if len(asked) + (search is not None) > 1:
+        raise UsageError("Give only one of --offers, --try, --undo, --done and --redetect.")
+    if ignore_robots is not None and not tried:
+        raise UsageError("--ignore-robots and --obey-robots go with --try, or with `pdtbf catalog approve`.")
+    for decision, ids in asked.items():
+        return _decide(config, ids, decision, ignore_robots=ignore_robots)
+    settings = _settings(config)
+    from pdtbf.catalog.cli import review_lines
     from pdtbf.catalog.db.opening import open_database
-    from pdtbf.catalog.reading.view import Paging, open_view
-    from pdtbf.catalog.review import offers, sources
 
-    with open_database(settings.database) as database, open_view(database, settings) as view:
-        entries = sources.list_entries(database, settings, list(Status))
-        doubtful = offers.withheld_offers(view, hidden=False, paging=Paging(1, _OFFERS_SHOWN))
-        reports = offers.open_reports(view, Paging(1, 1)).total
-    lines = [_describe(entry) for entry in entries if everything or entry.status in sources.WAITING]
-    lines += [
-        f"{f'o{each.id}':<7}{each.doubt}  taken for {each.product_slug}, in {each.shop_name}: {each.title}"
-        for each in doubtful.items
-    ]
-    lines = lines or ["Nothing waits for a decision."]
-    if doubtful.total > _OFFERS_SHOWN:
-        lines.append(f"{counted(doubtful.total - _OFFERS_SHOWN, 'more offer')} in doubt: see /admin.")
-    if undetected := sum(entry.status == Status.SUBMITTED for entry in entries):
-        lines.append(f"{counted(undetected, 'application')} not yet detected: run `pdtbf catalog detector`.")
-    if reports:
-        lines.append(f"{counted(reports, 'correction')} from visitors: see /admin.")
-    click.echo(printable("\n".join(lines)))
-
-
-def _describe(entry: "Entry") -> str:
-    about = filter(None, (entry.name, entry.contact, " ".join(entry.note.split())[:200], entry.detail))
-    return f"{entry.id:<7}{entry.status}  {entry.kind or 'undetected'}  {entry.url}\n       {' | '.join(about)}"
+    with open_database(settings.database) as database:
+        if search is None:
+            return _show(review_lines.queue(database, settings, everything))
+        return _show(review_lines.search(database, settings, search))
 
 
 @click.command()
 @_ids_argument
 @config_option
-def approve(ids: tuple[str, ...], config: Path) -> None:
-    """Approve applications (12), candidates (c12) or offers (o12)."""
-    _decide(config, ids, "approve", "")
+@click.option("--crawl/--by-hand", default=None, help="Crawl a shop of kind `other`, or leave it for you to set up.")
+@_robots_option
+@click.option("--reason", default="", help="Kept with it.")
+def approve(ids: tuple[str, ...], config: Path, crawl: bool | None, ignore_robots: bool | None, reason: str) -> None:
+    """Try and then approve applications (12) or candidates (c12), or approve offers (o12)."""
+    _decide(config, ids, "approve", reason, crawl=crawl, ignore_robots=ignore_robots)
 
 
 @click.command()
@@ -110,19 +115,61 @@ def disable(ids: tuple[str, ...], config: Path, reason: str, re_review: bool) ->
     _decide(config, ids, "re-review" if re_review else "disable", reason)
 
 
-def _decide(config: Path, ids: tuple[str, ...], decision: str, reason: str) -> None:
-    settings = settings_from(config, ("database",))
-    from pdtbf.catalog.db.opening import open_database
-    from pdtbf.catalog.review import offers, sources
+def _settings(config: Path) -> "Settings":
+    try:
+        return settings_from(config, ("database", "sources"))
+    except ConfigError:
+        # `sources` may need a secret that a reviewer does not have. Then the last publish's word for it will do.
+        return settings_from(config, ("database",))
 
+
+def _decide(config: Path, ids: tuple[str, ...], decision: str, reason: str = "", **terms: bool | None) -> None:
+    settings = _settings(config)
+    from pdtbf.catalog.db.opening import open_database
+    from pdtbf.catalog.review import corrections, offers, wording
+    from pdtbf.catalog.review.sources import Terms
+
+    failures = []
     with open_database(settings.database) as database:
         for name in ids:
-            if (offer_id := _OFFER_ID.fullmatch(name)) is None or decision == "redetect":
-                entry = sources.decide(database, settings, name, sources.Decision(decision), reason)
-                said = f"{entry.url} is now {entry.status}.{_WHAT_FOLLOWS.get(entry.status, '')}"
-            elif decision == "approve":
-                offer = offers.approve_offer(database, int(offer_id[1]))
-                said = f"{offer.title!r} is approved.{' The next publish shows it.' if offer.doubt else ''}"
-            else:
-                said = f"{offers.hide_offer(database, int(offer_id[1])).title!r} is now hidden."
-            click.echo(printable(f"{name}: {said}"))
+            if (offer_id := _OFFER_ID.fullmatch(name)) and decision in _ON_OFFERS:
+                choice = offers.OfferDecision(_ON_OFFERS[decision])
+                offer, is_repeat = offers.decide_on_offer(database, settings, int(offer_id[1]), choice)
+                _show([f"{name}: {wording.offer_confirmation(offer, choice, is_repeat).text}"])
+            elif (report_id := _REPORT_ID.fullmatch(name)) and decision in ("done", "undo"):
+                number, resolved = int(report_id[1]), decision == "done"
+                is_repeat = corrections.set_resolved(database, number, resolved)
+                _show([f"{name}: {wording.report_confirmation(number, resolved, is_repeat).text}"])
+            elif decision == "done":
+                raise UsageError(f"--done takes a correction's id, such as r12, and {name[:40]!r} is none.")
+            elif failure := _decide_on_source(database, settings, name, decision, reason, Terms(**terms)):
+                failures.append(failure)
+    if failures:
+        raise PdtbfError(printable("\n".join(failures)))
+
+
+def _decide_on_source(
+    database: "Database", settings: "Settings", name: str, decided: str, reason: str, terms: "Terms"
+) -> str:
+    """Returns why its trial failed, if it did. That does not stop the decisions on other sources."""
+    from pdtbf.catalog.cli import review_lines
+    from pdtbf.catalog.review import sources, wording
+    from pdtbf.catalog.review.entries import Decision
+
+    result = sources.decide(database, settings, name, Decision(decided), reason, terms, read=partial(_try, settings))
+    said = f"{name}: {wording.confirmation(result.entry.url, result).text}"
+    if result.has_failed_its_trial:
+        return said
+    _show([said, *(review_lines.preview(result.entry) if result.needed_trial and not result.is_repeat else ())])
+    return ""
+
+
+def _try(settings: "Settings", kind: Kind, url: str, ignore_robots: bool) -> "Preview":
+    from pdtbf.catalog.review.trying import run_trial
+
+    say(f"Trying {redact_uri(url)}, as a publish would read it.")
+    return run_trial(settings, kind, url, ignore_robots)
+
+
+def _show(lines: list[str]) -> None:
+    click.echo(printable("\n".join(lines)))

@@ -26,15 +26,15 @@ _api_option = click.option(
 @_api_option
 @_once_option
 def detector(config: Path, api: str, once: bool) -> None:
-    """Find out what kind of shop each application is. Needs no config and no database."""
+    """Find out what kind of shop each application is, and try approved ones. Needs no config and no database."""
     require_extra()
-    from pdtbf.catalog.intake.isolation import detect_in_child
+    from pdtbf.catalog.intake.isolation import detect_in_child, try_in_child
     from pdtbf.catalog.intake.workers import run_detector
     from pdtbf.catalog.keys import Role
     from pdtbf.catalog.settings import Settings
 
     settings = settings_from(config, ()) if config != DEFAULT_CONFIG or os.access(config, os.R_OK) else Settings()
-    run_detector(settings, _errand(Role.DETECTOR, api, once), detect_in_child)
+    run_detector(settings, _errand(Role.DETECTOR, api, once), detect_in_child, try_in_child)
 
 
 @click.command("intake-worker")

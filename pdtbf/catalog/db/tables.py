@@ -254,6 +254,17 @@ decisions = Table(
     _required("decided_at", Moment),
 )
 
+# The config's `sources` as of the last publish, for the server, which does not read them. See review/configured.py.
+configured_sources = Table(
+    "configured_sources",
+    metadata,
+    _id(),
+    _required("source"),
+    Column("shop_name", Text),
+    _required("shop_token"),
+    Column("place", Text),
+)
+
 # The latest trial of each source: how it is to be read, and then a `Preview` as JSON.
 trials = Table(
     "trials",

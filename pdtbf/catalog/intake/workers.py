@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from functools import partial
 from typing import Any, NamedTuple
 
 import httpx
@@ -18,8 +17,11 @@ from pdtbf.catalog.intake.detection import detect
 from pdtbf.catalog.intake.messages import MAX_DETAIL_CHARS, SCAN_LEASE_S, Claim, Findings, ScanResult
 from pdtbf.catalog.keyed_client import keyed_client
 from pdtbf.catalog.listings import ScanError
+from pdtbf.catalog.review.previews import Preview, TrialClaim
+from pdtbf.catalog.review.trying import run_trial, settings_for
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import open_staging
+from pdtbf.catalog.terms import Kind
 from pdtbf.catalog.text import one_line
 
 POLL_S = 2
@@ -34,17 +36,32 @@ class Errand(NamedTuple):
     stop: threading.Event
 
 
+class _Queue(NamedTuple):
+    name: str
+    lends: type[Claim] | type[TrialClaim]
+    examine: Callable[[Any], Findings | Preview]
+
+
 class _Outage(PdtbfError):
     """The API may be back soon."""
 
 
-def run_detector(settings: Settings, errand: Errand, examine: Callable[[Settings, str], Findings] = detect) -> None:
-    _work(errand, "detections", partial(examine, settings))
+def run_detector(
+    settings: Settings,
+    errand: Errand,
+    examine: Callable[[Settings, str], Findings] = detect,
+    try_out: Callable[[Settings, Kind, str, bool], Preview] = run_trial,
+) -> None:
+    def run(claim: TrialClaim) -> Preview:
+        return try_out(settings_for(claim, settings), claim.kind, claim.url, claim.ignore_robots)
+
+    detections = _Queue("detections", Claim, lambda claim: examine(settings, claim.url))
+    _work(errand, _Queue("trials", TrialClaim, run), detections)
 
 
 def run_intake_worker(settings: Settings, errand: Errand) -> None:
     with open_staging(settings.staging) as staging:
-        _work(errand, "scans", partial(_scan, settings, staging))
+        _work(errand, _Queue("scans", Claim, lambda claim: _scan(settings, staging, claim.url)))
 
 
 def _scan(settings: Settings, staging: Database, url: str) -> ScanResult:
@@ -59,12 +76,12 @@ def _scan(settings: Settings, staging: Database, url: str) -> ScanResult:
     return ScanResult(outcome=scan.outcome, name=scan.name, detail=detail, retry_in_s=rest.total_seconds())
 
 
-def _work(errand: Errand, queue: str, examine: Callable[[str], Findings]) -> None:
+def _work(errand: Errand, *queues: _Queue) -> None:
     last_outage = ""
-    with keyed_client(f"{errand.api}/api/v1/internal/{queue}", errand.key, _API_TIMEOUT_S) as api:
+    with keyed_client(f"{errand.api}/api/v1/internal", errand.key, _API_TIMEOUT_S) as api:
         while not errand.stop.is_set():
             try:
-                had_work = _do_one(api, examine)
+                had_work = sum(_do_one(api, queue, errand) for queue in queues) > 0
                 last_outage = ""
             except _Outage as outage:
                 if errand.once:
@@ -76,19 +93,20 @@ def _work(errand: Errand, queue: str, examine: Callable[[str], Findings]) -> Non
                 return
 
 
-def _do_one(api: httpx.Client, examine: Callable[[str], Findings]) -> bool:
-    reply = _post(api, "/claim", None)
+def _do_one(api: httpx.Client, queue: _Queue, errand: Errand) -> bool:
+    reply = _post(api, f"/{queue.name}/claim?stays={not errand.once}", None)
     try:
         if reply.json() is None:
             return False
-        claim = Claim.model_validate(reply.json())
+        claim = queue.lends.model_validate(reply.json())
     except ValueError:
         raise PdtbfError(f"{api.base_url.host} answers, but not as a catalog does. Check --api.") from None
-    findings = examine(claim.url).model_dump(mode="json") | {"lease": claim.lease}
-    reply = _post(api, f"/{claim.id}/result", findings)
+    findings = queue.examine(claim).model_dump(mode="json") | {"lease": claim.lease}
+    reply = _post(api, f"/{queue.name}/{claim.id}/result", findings)
     verdict = ", ".join(filter(None, map(findings.get, ("status", "kind", "outcome"))))
     said = f"{verdict}: {findings['detail']}" if reply.is_success else f"the API refused the result: {reply.text[:500]}"
-    say(f"Application {claim.id}, {redact_uri(claim.url)}: {said}")
+    subject = f"Trial of {claim.review_id}" if isinstance(claim, TrialClaim) else f"Application {claim.id}"
+    say(f"{subject}, {redact_uri(claim.url)}: {said}")
     return True
 
 

@@ -22,6 +22,8 @@ from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.publish.standing import leave_out_unfit, promote_intakes, update_candidates
 from pdtbf.catalog.publish.turn import publishers_turn
 from pdtbf.catalog.publish.unseen import keep_the_unseen
+from pdtbf.catalog.review.configured import record_configured
+from pdtbf.catalog.review.trials import settle_by_publish
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.staging import open_staging
 
@@ -37,11 +39,13 @@ def publish(settings: Settings, database: Database, *, rescan: bool = False, qui
         publication = Publication(readings)
         with transaction(connection, Lock.OFFERS):
             leave_out_unfit(connection, staging, readings)
+            settle_by_publish(connection, settings, readings)
             if not any(reading.has_failed for reading in readings):
                 progress.on_write(readings)
                 publication.snapshot_id = write_draft(connection, settings, publication)
                 promote_intakes(connection, settings.site, readings)
             _log_runs(connection, publication)
+            record_configured(connection, readings)
             record_faults(connection, settings.site, publication)
         if publication.snapshot_id is not None:
             update_candidates(staging, readings)

@@ -59,5 +59,9 @@ class View:
 @contextlib.contextmanager
 def open_view(database: Database, settings: Settings) -> Iterator[View]:
     with database.reading() as connection:
-        snapshot_id, published_at = latest_snapshot(connection) or (0, None)
-        yield View(connection, snapshot_id, published_at, settings.fresh_since(clock.now()))
+        yield view_on(connection, settings)
+
+
+def view_on(connection: Connection, settings: Settings) -> View:
+    snapshot_id, published_at = latest_snapshot(connection) or (0, None)
+    return View(connection, snapshot_id, published_at, settings.fresh_since(clock.now()))

@@ -1,76 +1,134 @@
-"""Offers that need a person's eye, and visitors' corrections."""
+"""Every offer, public or not, and the decisions on them. One that is repeated changes nothing."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from enum import StrEnum
+from functools import cache
+from typing import NamedTuple
 
-from sqlalchemy import select
+from pydantic import Field
+from sqlalchemy import ColumnElement, Connection, case, select
 
-from pdtbf.catalog import clock
-from pdtbf.catalog.db import AnyRow
-from pdtbf.catalog.db.current import latest_snapshot
+from pdtbf.catalog.classifier import Classifier
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.db.tables import offers, reports
+from pdtbf.catalog.db.tables import offers, products, raw_products, shops
+from pdtbf.catalog.listings import Listing
 from pdtbf.catalog.publish.summaries import summarise
 from pdtbf.catalog.reading.models import Offer, Page
 from pdtbf.catalog.reading.offers import describe_offers
-from pdtbf.catalog.reading.view import Paging, View
-from pdtbf.catalog.refusals import NotFound
+from pdtbf.catalog.reading.view import Paging, View, view_on
+from pdtbf.catalog.refusals import Conflict, NotFound
+from pdtbf.catalog.search.terms import run_together
+from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Doubt
+
+
+class OfferState(StrEnum):
+    """Each offer has exactly one."""
+
+    PUBLIC = "public"
+    IN_DOUBT = "in_doubt"
+    # It was in doubt, and is public from the first publish after its approval.
+    APPROVED = "approved"
+    HIDDEN = "hidden"
+    DELISTED = "delisted"
+
+
+class OfferDecision(StrEnum):
+    # Also shows a hidden one again.
+    APPROVE = "approve"
+    HIDE = "hide"
+    UNDO = "undo"
 
 
 class AuditedOffer(Offer):
     doubt: Doubt | None
     hidden: bool
+    state: OfferState = OfferState.PUBLIC
+    revision: str = Field(default="", description="An approval that gives this as `seen` is refused if it has changed.")
 
 
-@dataclass(frozen=True, slots=True)
-class Report:
-    id: int
-    message: str
-    contact: str | None
-    created_at: datetime
-    offer: AuditedOffer | None
+class Result(NamedTuple):
+    offer: AuditedOffer
+    is_repeat: bool
 
 
-def withheld_offers(view: View, *, hidden: bool, paging: Paging) -> Page[AuditedOffer]:
-    """The current offers that a person hid, or else those in doubt that nobody has decided on."""
+def find_offers(view: View, state: OfferState | None, search: str, paging: Paging) -> Page[AuditedOffer]:
+    """With no `state`, all current offers. Within a product the cheapest come first, since those do the harm."""
     o = offers.c
-    undecided = ~o.hidden & o.doubt.is_not(None) & o.approved_as.is_distinct_from(o.product_id)
-    query = select(o.id).where(o.snapshot_id == view.snapshot_id, o.hidden if hidden else undecided).order_by(o.id)
-    rows, page = view.page_of(query, paging)
-    return Page[AuditedOffer](items=describe_offers(view, [row.id for row in rows], AuditedOffer), **page)
+    query = select(o.id).where(_state(view) == state.value if state else o.snapshot_id == view.snapshot_id)
+    is_a_queue = state in (OfferState.IN_DOUBT, OfferState.HIDDEN)
+    query = query.order_by(*(() if is_a_queue else (o.product_id, o.currency.nulls_last(), o.price.nulls_last())), o.id)
+    if not search.strip():
+        rows, page = view.page_of(query, paging)
+        return Page[AuditedOffer](items=audited(view, [row.id for row in rows]), **page)
+    # The public search's index knows only products, and only what is public. So this reads every title.
+    texts = query.add_columns(o.title, shops.c.name, products.c.name).join(shops)
+    texts = texts.join(products, products.c.id == o.product_id)
+    sought, fold = [piece for piece in map(run_together, search.split()) if piece], cache(run_together)
+    ids = []
+    for offer_id, title, shop, product in view.connection.execute(texts) if sought else ():
+        text = f"{fold(title)} {fold(shop)} {fold(product)}"
+        if all(piece in text or piece == f"o{offer_id}" for piece in sought):
+            ids.append(offer_id)
+    items = audited(view, ids[(paging.page - 1) * paging.per_page :][: paging.per_page])
+    return Page[AuditedOffer](snapshot_id=view.snapshot_id or None, total=len(ids), items=items, **paging._asdict())
 
 
-def open_reports(view: View, paging: Paging) -> Page[Report]:
-    rows, page = view.page_of(select(reports).where(reports.c.resolved_at.is_(None)).order_by(reports.c.id), paging)
-    about = {each.id: each for each in describe_offers(view, [r.offer_id for r in rows if r.offer_id], AuditedOffer)}
-    items = [Report(row.id, row.message, row.contact, row.created_at, about.get(row.offer_id)) for row in rows]
-    return Page[Report](items=items, **page)
+def audited(view: View, ids: list[int]) -> list[AuditedOffer]:
+    states = dict(view.connection.execute(select(offers.c.id, _state(view)).where(offers.c.id.in_(ids))).all())
+    found = describe_offers(view, ids, AuditedOffer)
+    for offer in found:
+        offer.state = OfferState(states[offer.id])
+        offer.revision = f"{offer.state}-{offer.fingerprint[:12]}"
+    return found
 
 
-def hide_offer(database: Database, offer_id: int) -> AnyRow:
-    """At once, since a wrong price should not wait for a publish that a failing source may be holding up."""
-    return _change_offer(database, offer_id, hidden=True)
+def decide_on_offer(
+    database: Database, settings: Settings, offer_id: int, decision: OfferDecision, seen: str | None = None
+) -> Result:
+    """What takes an offer out of sight does so at once, since a failing source may be holding up the next publish.
 
-
-def approve_offer(database: Database, offer_id: int) -> AnyRow:
-    """A hidden one is back at once. A doubt is lifted by the next publish, for as long as its product is the same."""
-    return _change_offer(database, offer_id, hidden=False, approved_as=offers.c.product_id)
-
-
-def resolve_report(database: Database, report_id: int) -> None:
-    change = reports.update().where(reports.c.id == report_id).values(resolved_at=clock.now())
-    with database.writing(Lock.INTAKES) as connection:
-        if not connection.execute(change).rowcount:
-            raise NotFound(f"There is no correction {report_id}.")
-
-
-def _change_offer(database: Database, offer_id: int, **values: object) -> AnyRow:
+    A doubt is lifted by the next publish, and only for as long as the shop keeps the words that were approved.
+    """
     with database.writing(Lock.OFFERS) as connection:
-        row = connection.execute(
-            offers.update().where(offers.c.id == offer_id).values(values).returning(offers)
-        ).first()
-        if row is None or (snapshot := latest_snapshot(connection)) is None:
+        if (row := connection.execute(select(offers).where(offers.c.id == offer_id)).first()) is None:
             raise NotFound(f"There is no offer {offer_id}.")
-        summarise(connection, snapshot.id, row.product_id)
-        return row
+        view = view_on(connection, settings)
+        values: dict[str, object] = {"hidden": True}
+        if decision == OfferDecision.APPROVE:
+            # Showing an undoubted offer again vouches for nothing that its shop may turn it into.
+            values = {"hidden": False, "approved_as": row.product_id if row.doubt else row.approved_as}
+        elif decision == OfferDecision.UNDO:
+            values = {"approved_as": None}
+            if row.approved_as and not row.doubt:
+                # The digest is of the row as the publisher wrote it, which it no longer is.
+                values |= {"doubt": _doubt(connection, settings, offer_id), "digest": ""}
+        [before] = audited(view, [offer_id])
+        if all(getattr(row, name) == value for name, value in values.items()):
+            return Result(before, is_repeat=True)
+        if decision == OfferDecision.APPROVE and seen not in (None, before.revision):
+            raise Conflict(
+                f"Nothing was done: o{offer_id} has changed since you looked. It is now {before.state}, with the title "
+                f"{before.title!r}. Look at it again before you decide."
+            )
+        connection.execute(offers.update().where(offers.c.id == offer_id).values(values))
+        summarise(connection, view.snapshot_id, row.product_id)
+        return Result(audited(view, [offer_id])[0], is_repeat=False)
+
+
+def _state(view: View) -> ColumnElement[str]:
+    o = offers.c
+    return case(
+        (o.snapshot_id != view.snapshot_id, OfferState.DELISTED.value),
+        (o.hidden, OfferState.HIDDEN.value),
+        (o.approved_as == o.product_id, OfferState.APPROVED.value),
+        (o.doubt.is_not(None), OfferState.IN_DOUBT.value),
+        else_=OfferState.PUBLIC.value,
+    )
+
+
+def _doubt(connection: Connection, settings: Settings, offer_id: int) -> Doubt | None:
+    """The one that its approval lifted. The row does not keep it."""
+    raw = connection.execute(select(raw_products).where(raw_products.c.id == offer_id)).one()
+    listing = Listing(key=raw.key, name=raw.name, description=raw.description, category=raw.category)
+    verdict = Classifier(settings).classify(listing)
+    return verdict.doubt if verdict else None

@@ -1,138 +1,180 @@
-"""Applications and discovered candidates, and the decisions on them."""
+"""Decisions on applications and candidates. One that is repeated changes nothing, and sends no second mail."""
 
 import contextlib
-import os
-import re
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from datetime import datetime
-from enum import StrEnum
-
-from sqlalchemy import Table, select
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 from pdtbf.catalog import clock
-from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.db.tables import source_intakes
 from pdtbf.catalog.mail.outbox import tell_applicant
-from pdtbf.catalog.platforms import source_key
-from pdtbf.catalog.refusals import Conflict, NotFound
+from pdtbf.catalog.platforms import identity
+from pdtbf.catalog.refusals import BadField, Conflict
+from pdtbf.catalog.review import trials
+from pdtbf.catalog.review.entries import Decision, Entry, Result, entry_of, list_entries
+from pdtbf.catalog.review.previews import Preview
+from pdtbf.catalog.review.records import Record, locked
+from pdtbf.catalog.review.wording import last_decision
 from pdtbf.catalog.settings import Settings
-from pdtbf.catalog.staging import candidates, open_staging
-from pdtbf.catalog.terms import ENABLED, TURNED_AWAY, Kind, Status
+from pdtbf.catalog.terms import ENABLED, Kind, Status
 from pdtbf.catalog.text import one_line
 
 MAX_REASON_CHARS = 2000
-WAITING = (Status.PENDING_REVIEW, Status.NEEDS_RE_REVIEW)
-_ID = re.compile(r"(c?)([0-9]{1,18})")
-
-
-class Decision(StrEnum):
-    APPROVE = "approve"
-    REJECT = "reject"
-    DISABLE = "disable"
-    RE_REVIEW = "re-review"
-    REDETECT = "redetect"
-
-
-_ALLOWED_FROM = {
-    Decision.APPROVE: (*WAITING, Status.DISABLED, Status.REJECTED),
-    Decision.REJECT: (*WAITING, Status.SUBMITTED, Status.MANUAL),
-    Decision.DISABLE: (*ENABLED, Status.QUEUED, Status.NEEDS_RE_REVIEW),
-    Decision.RE_REVIEW: ENABLED,
-    Decision.REDETECT: (*WAITING, *TURNED_AWAY, Status.MANUAL),
-}
+_IN_USE = (*ENABLED, Status.QUEUED)
 _LEADS_TO = {
     Decision.REJECT: Status.REJECTED,
+    Decision.UNDO: Status.PENDING_REVIEW,
     Decision.DISABLE: Status.DISABLED,
     Decision.RE_REVIEW: Status.NEEDS_RE_REVIEW,
     Decision.REDETECT: Status.SUBMITTED,
 }
-_APPROVAL_LEADS_TO = {Kind.LDXP: Status.QUEUED, Kind.OTHER: Status.MANUAL}
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
-    """An application has an id such as `12`, and a candidate one such as `c12`."""
+class Terms(NamedTuple):
+    """How an approved source is read. None: as at its last approval, if there was one."""
 
-    id: str
+    crawl: bool | None = None
+    ignore_robots: bool | None = None
+
+
+AS_BEFORE = Terms()
+
+
+class _Order(NamedTuple):
+    decision: Decision
+    # That it leads to.
     status: Status
-    kind: Kind | None
-    url: str
-    submitted_url: str | None
-    name: str | None
-    contact: str | None
-    note: str
-    detail: str
-    created_at: datetime
-    decisions: list[Decision]
+    reason: str
+    crawl: bool = False
+    ignore_robots: bool = False
+
+    @property
+    def needs_trial(self) -> bool:
+        return self.decision == Decision.TRY or self.status == Status.APPROVED
 
 
-def list_entries(database: Database, settings: Settings, statuses: Collection[Status]) -> list[Entry]:
-    entries = []
-    for prefix in ("", "c") if os.path.exists(settings.staging) else ("",):
-        with _store(database, settings, prefix) as (store, table), store.reading() as connection:
-            rows = connection.execute(select(table).where(table.c.status.in_(statuses)).order_by(table.c.id))
-            entries += [_entry(prefix, row) for row in rows]
-    return entries
+def decide(
+    database: Database,
+    settings: Settings,
+    entry_id: str,
+    decision: Decision,
+    reason: str = "",
+    terms: Terms = AS_BEFORE,
+    *,
+    seen: int | None = None,
+    read: Callable[[Kind, str, bool], Preview] | None = None,
+) -> Result:
+    """`seen` is the revision that the person was looking at.
+
+    A caller that may contact shops gives `read`, and the trial runs here. Otherwise it is left for the detector.
+    """
+    reason = one_line(reason, MAX_REASON_CHARS)
+    with _deciding(database, settings, entry_id, decision) as (record, in_use):
+        entry = entry_of(record, settings)
+        order = _order(entry, decision, reason, terms)
+        if _is_repeat(entry, order, seen) and not (read and decision == Decision.TRY):
+            return Result(entry, decision, order.needs_trial, is_repeat=True)
+        _check(entry, decision, seen, in_use)
+        if read is None or not order.needs_trial:
+            return _carry_out(record, settings, entry, order, None)
+    assert entry.kind
+    # With no lock held, since it may take an hour. So everything is checked again afterwards.
+    preview = read(entry.kind, entry.url, order.ignore_robots)
+    with _deciding(database, settings, entry_id, decision) as (record, in_use):
+        seen, entry = entry.revision, entry_of(record, settings)
+        _check(entry, decision, seen, in_use)
+        return _carry_out(record, settings, entry, order, preview)
 
 
-def decide(database: Database, settings: Settings, entry_id: str, decision: Decision, reason: str = "") -> Entry:
-    unknown = NotFound(f"There is no source {entry_id[:40]!r} to review. `pdtbf catalog review --all` lists their ids.")
-    if (match := _ID.fullmatch(entry_id)) is None:
-        raise unknown
-    prefix, reason = match[1], one_line(reason, MAX_REASON_CHARS)
-    taken = list_entries(database, settings, (*ENABLED, Status.QUEUED)) if decision == Decision.APPROVE else []
-    with _store(database, settings, prefix) as (store, table), store.writing(Lock.INTAKES) as connection:
-        is_it = table.c.id == int(match[2])
-        # For update, because the publisher may be promoting it under a lock of its own.
-        if (row := connection.execute(select(table).where(is_it).with_for_update()).first()) is None:
-            raise unknown
-        allowed = _entry(prefix, row).decisions
-        if decision not in allowed:
-            choices = f"You can {' or '.join(allowed)} it" if allowed else "There is nothing to decide"
-            raise Conflict(f"Cannot {decision} {entry_id}: it is {row.status}. {choices}.")
-        for other in taken:
-            if other.kind and source_key(other.kind, other.url) == row.source_key:
-                raise Conflict(
-                    f"Cannot approve {entry_id}: it is the same shop as {other.id}, which is {other.status}."
-                )
-        status = _LEADS_TO.get(decision) or _APPROVAL_LEADS_TO.get(row.kind, Status.APPROVED)
-        change = table.update().where(is_it).values(status=status, detail=reason or row.detail, updated_at=clock.now())
-        if table is source_intakes:
-            change = change.values(lease=None, attempts=0, due_at=clock.now())
-            if decision == Decision.REDETECT:
-                change = change.values(kind=None, url=None, source_key=None)
-            # What is rejected before detection is junk, and its contact may be anyone's.
-            if status in (Status.REJECTED, Status.MANUAL) and row.status != Status.SUBMITTED:
-                tell_applicant(connection, settings.site, row, status, reason)
-        return _entry(prefix, connection.execute(change.returning(table)).one())
+def find_entry(database: Database, settings: Settings, entry_id: str) -> Entry:
+    with database.writing(Lock.INTAKES) as connection, locked(connection, settings, entry_id) as record:
+        return entry_of(record, settings)
 
 
 @contextlib.contextmanager
-def _store(database: Database, settings: Settings, prefix: str) -> Iterator[tuple[Database, Table]]:
-    if prefix:
-        with open_staging(settings.staging) as staging:
-            yield staging, candidates
-    else:
-        yield database, source_intakes
+def _deciding(
+    database: Database, settings: Settings, entry_id: str, decision: Decision
+) -> Iterator[tuple[Record, list[Entry]]]:
+    """The source, and for an approval those that it must not be the same shop as."""
+    with database.writing(Lock.INTAKES) as connection:
+        # Before a candidate is locked, because this opens the staging file too.
+        in_use = list_entries(database, settings, _IN_USE) if decision == Decision.APPROVE else []
+        with locked(connection, settings, entry_id) as record:
+            yield record, in_use
 
 
-def _entry(prefix: str, row: AnyRow) -> Entry:
-    submitted_url, kind = getattr(row, "submitted_url", None), row.kind and Kind(row.kind)
-    # Only an application goes to the detector, and only the detector can say what to read it as.
-    is_possible = {Decision.APPROVE: bool(kind), Decision.REDETECT: not prefix}
-    decisions = [each for each in Decision if row.status in _ALLOWED_FROM[each] and is_possible.get(each, True)]
-    return Entry(
-        id=f"{prefix}{row.id}",
-        status=Status(row.status),
-        kind=kind,
-        url=row.url or submitted_url or "",
-        submitted_url=submitted_url,
-        name=row.name,
-        contact=getattr(row, "contact", None),
-        note=row.note,
-        detail=row.detail,
-        created_at=row.created_at,
-        decisions=decisions,
-    )
+def _order(entry: Entry, decision: Decision, reason: str, terms: Terms) -> _Order:
+    if decision in _LEADS_TO:
+        return _Order(decision, _LEADS_TO[decision], reason)
+    if terms.ignore_robots and (entry.kind == Kind.LDXP or not entry.submitted_url):
+        remedy = "If its owner agrees, list its host in fetch.robots_exempt."
+        raise BadField("ignore_robots", f"Consent cannot be recorded for a candidate or an LDXP shop. {remedy}")
+    ignore_robots = entry.ignore_robots if terms.ignore_robots is None else terms.ignore_robots
+    # Consent is of use only to a source that is read, so it implies the crawl.
+    crawl = entry.kind == Kind.OTHER and ((entry.crawl or ignore_robots) if terms.crawl is None else terms.crawl)
+    if decision == Decision.TRY:
+        return _Order(decision, entry.status, reason, crawl, ignore_robots)
+    if entry.kind == Kind.OTHER and not crawl:
+        return _Order(decision, Status.MANUAL, reason)
+    return _Order(decision, Status.QUEUED if entry.kind == Kind.LDXP else Status.APPROVED, reason, crawl, ignore_robots)
+
+
+def _is_repeat(entry: Entry, order: _Order, seen: int | None) -> bool:
+    was_the_last = bool(entry.history) and entry.history[-1].decision == order.decision
+    if order.decision == Decision.TRY:
+        return _is_under_way(entry, order)
+    if order.decision == Decision.UNDO:
+        return was_the_last
+    if order.status in _IN_USE:
+        return entry.status in _IN_USE and entry.ignore_robots == order.ignore_robots
+    # The detector may have finished between two clicks.
+    was_detected = order.decision == Decision.REDETECT and was_the_last and seen == entry.revision - 1
+    return entry.status == order.status or was_detected
+
+
+def _is_under_way(entry: Entry, order: _Order) -> bool:
+    return entry.is_being_tried and entry.trial is not None and entry.trial.ignore_robots == order.ignore_robots
+
+
+def _check(entry: Entry, decision: Decision, seen: int | None, in_use: list[Entry]) -> None:
+    if seen is not None and seen != entry.revision:
+        raise Conflict(
+            f"Nothing was done: {entry.id} has changed since you looked, and is now {entry.status}. "
+            f"{last_decision(entry)} Look at it again before you decide."
+        )
+    if decision not in entry.decisions:
+        choices = f"You can {' or '.join(entry.decisions)} it" if entry.decisions else "There is nothing to decide"
+        raise Conflict(f"Cannot {decision} {entry.id}: it is {entry.status}. {choices}.")
+    for other in in_use:
+        if entry.kind and other.kind and identity(other.kind, other.url) == identity(entry.kind, entry.url):
+            raise Conflict(f"Cannot approve {entry.id}: it is the same shop as {other.id}, which is {other.status}.")
+
+
+def _carry_out(record: Record, settings: Settings, entry: Entry, order: _Order, preview: Preview | None) -> Result:
+    if preview:
+        trials.begin(record, order.ignore_robots)
+        trials.finish(record, settings, preview)
+    elif order.needs_trial:
+        preview = trials.recent_pass(entry.trial, order.ignore_robots) if order.decision == Decision.APPROVE else None
+        if not preview and not _is_under_way(entry, order):
+            trials.begin(record, order.ignore_robots)
+    elif entry.is_being_tried or order.decision == Decision.REDETECT:
+        trials.forget(record)
+    if order.decision != Decision.TRY and (preview is None or preview.read_as):
+        record.decide(order.decision, order.status, order.reason, crawl=order.crawl, ignore_robots=order.ignore_robots)
+        if record.is_application:
+            _follow_up(record, settings, entry, order)
+        if preview:
+            trials.take_kind(record, preview)
+    return Result(entry_of(record, settings), order.decision, order.needs_trial, is_repeat=False)
+
+
+def _follow_up(record: Record, settings: Settings, before: Entry, order: _Order) -> None:
+    values: dict[str, object] = {"lease": None, "attempts": 0, "due_at": clock.now()}
+    if order.decision in (Decision.APPROVE, Decision.UNDO, Decision.REDETECT):
+        values["ignores_robots"] = order.ignore_robots
+    if order.decision == Decision.REDETECT:
+        values |= {"kind": None, "url": None, "source_key": None}
+    record.update(**values)
+    # What is rejected before detection is junk, and its contact may be anyone's.
+    if order.status in (Status.REJECTED, Status.MANUAL) and before.status != Status.SUBMITTED:
+        tell_applicant(record.connection, settings.site, record.row, order.status, order.reason)

@@ -90,6 +90,11 @@ def sought_words(search: str) -> list[Sought]:
     return sought[:MAX_SEARCH_WORDS]
 
 
+def run_together(text: str) -> str:
+    """Its words, folded and with nothing between them, for a search with no index."""
+    return "".join(words(text) if text.isascii() else map(_plain, words(text)))
+
+
 def _plain(word: str) -> str:
     if not word.isascii():
         word = unicodedata.normalize("NFC", unicodedata.normalize("NFD", word).translate(_PLAIN))

@@ -5,25 +5,26 @@ the browser must say that the request began here, and the form must carry the se
 """
 
 import hmac
+from dataclasses import dataclass
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Form, HTTPException, Request, Response
 from fastapi.responses import RedirectResponse
 
 from pdtbf.catalog.keys import Role
-from pdtbf.catalog.reading.models import Page
-from pdtbf.catalog.reading.view import Paging
-from pdtbf.catalog.review import health, offers, sources
-from pdtbf.catalog.terms import Status
-from pdtbf.catalog.web import admin_api
+from pdtbf.catalog.refusals import Conflict
+from pdtbf.catalog.review import corrections, offers, wording
+from pdtbf.catalog.review.entries import Decision
+from pdtbf.catalog.review.offers import OfferDecision, OfferState
+from pdtbf.catalog.review.wording import Notice
+from pdtbf.catalog.web.admin_api import Details, carry_out
+from pdtbf.catalog.web.admin_lists import ROWS_PER_PAGE, Place, contents
 from pdtbf.catalog.web.forms import Typed
 from pdtbf.catalog.web.rendering import render
-from pdtbf.catalog.web.service import PageNumber, RowId, Service, TheService
-from pdtbf.catalog.web.sessions import SESSION_S, Session
+from pdtbf.catalog.web.service import RowId, Service, TheService
+from pdtbf.catalog.web.sessions import SESSION_S, Message, Session
 
-ROWS_PER_PAGE = 50
 _COOKIE = "pdtbf_admin"
-Tab = Literal["queue", "sources", "corrections", "offers", "hidden", "health"]
 
 
 async def _is_open_and_from_here(request: Request, service: TheService) -> None:
@@ -42,76 +43,110 @@ async def _signed_form(request: Request, service: TheService, token: Typed = "")
     return session
 
 
-async def _back(session: Annotated[Session, Depends(_signed_form)], tab: Annotated[Tab, Form()] = "queue") -> Response:
-    return RedirectResponse(f"/admin?tab={tab}", 303)
+async def _place_in_form(tab: Typed = "", page: Typed = "", q: Typed = "", state: Typed = "") -> Place:
+    return Place.of({"tab": tab, "page": page, "q": q, "state": state})
 
 
-# Checks the form, and gives the reply to it.
-Back = Annotated[Response, Depends(_back)]
+SignedIn = Annotated[Session, Depends(_signed_form)]
+ThePlace = Annotated[Place, Depends(_place_in_form)]
+
+
+@dataclass(frozen=True)
+class _WayBack:
+    """Checks a form, and answers it with the page that it was on, where its card was."""
+
+    service: TheService
+    session: SignedIn
+    place: ThePlace
+    row: Annotated[int, Form(ge=0, le=ROWS_PER_PAGE)] = 0
+
+    def saying(self, notice: Notice, link: str = "", undo: str = "", seen: str = "") -> Response:
+        key = self.service.sessions.keep(self.session, Message(*notice, self.row, link, undo, seen))
+        return RedirectResponse(f"{self.place.link(said=key)}#said", 303)
+
+
+Back = Annotated[_WayBack, Depends()]
 
 
 @router.get("")
-def review_page(request: Request, service: TheService, tab: Tab = "queue", page: PageNumber = 1) -> Response:
+def review_page(request: Request, service: TheService) -> Response:
+    place = Place.of(request.query_params)
     if (session := service.sessions.find(request.cookies.get(_COOKIE, ""))) is None:
-        return render(request, "sign_in", problem="")
-
-    def paging(name: Tab) -> Paging:
-        return Paging(page if name == tab else 1, ROWS_PER_PAGE)
-
-    entries = sources.list_entries(service.database, service.settings, list(Status))
-    with service.view() as view:
-        lists = {
-            "queue": _page([each for each in entries if each.status in sources.WAITING], paging("queue")),
-            "corrections": offers.open_reports(view, paging("corrections")),
-            "offers": offers.withheld_offers(view, hidden=False, paging=paging("offers")),
-            "hidden": offers.withheld_offers(view, hidden=True, paging=paging("hidden")),
-            "sources": _page(entries[::-1], paging("sources")),
-        }
-        state = health.health(view.connection)
-    undetected = sum(each.status == Status.SUBMITTED for each in entries)
-    return render(request, "admin", tab=tab, lists=lists, health=state, undetected=undetected, token=session.form_token)
+        return render(request, "sign_in", problem="", place=place)
+    said = session.messages.get(request.query_params.get("said", ""))
+    return render(request, "admin", token=session.form_token, said=said, wording=wording, **contents(service, place))
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, service: TheService, key: Typed = "") -> Response:
+def sign_in(request: Request, service: TheService, place: ThePlace, key: Typed = "") -> Response:
     if not service.is_key(Role.ADMIN, key, request):
-        return render(request, "sign_in", 401, problem="That is not the admin key.")
-    response, session = RedirectResponse("/admin", 303), service.sessions.begin()
+        return render(request, "sign_in", 401, problem="That is not the admin key.", place=place)
+    response, session = RedirectResponse(place.link(), 303), service.sessions.begin()
     secure = _is_https(request, service)
     response.set_cookie(_COOKIE, session.id, SESSION_S, path="/admin", secure=secure, httponly=True, samesite="strict")
     return response
 
 
 @router.post("/sign-out")
-def sign_out(service: TheService, session: Annotated[Session, Depends(_signed_form)], back: Back) -> Response:
+def sign_out(service: TheService, session: SignedIn) -> Response:
     service.sessions.end(session)
-    back.delete_cookie(_COOKIE, path="/admin")
-    return back
+    response = RedirectResponse("/admin", 303)
+    response.delete_cookie(_COOKIE, path="/admin")
+    return response
 
 
 @router.post("/sources/{source_id}/{decision}")
 def decide_on_source(
-    service: TheService, back: Back, source_id: str, decision: sources.Decision, reason: Typed = ""
+    service: TheService,
+    back: Back,
+    source_id: str,
+    decision: Decision,
+    reason: Typed = "",
+    crawl: bool = False,
+    ignore_robots: Annotated[bool, Form()] = False,
+    seen: Annotated[int | None, Form()] = None,
 ) -> Response:
-    admin_api.decide_on_source(service, source_id, decision, reason)
-    return back
+    """`crawl` is in the address, since it is the button that says it."""
+    details = Details(reason=reason, crawl=crawl, ignore_robots=ignore_robots, seen=seen)
+    link = Place.of({"tab": "sources", "q": source_id}).link()
+    try:
+        result = carry_out(service, source_id, decision, details)
+    except Conflict as conflict:
+        return back.saying(Notice(str(conflict), is_warning=True), link)
+    entry = result.entry
+    can_undo = decision == Decision.APPROVE and Decision.UNDO in entry.decisions and not result.has_failed_its_trial
+    notice = wording.confirmation(entry.name or entry.url, result)
+    return back.saying(notice, link, f"/admin/sources/{entry.id}/undo" if can_undo else "", str(entry.revision))
 
 
 @router.post("/offers/{offer_id}/{decision}")
-def decide_on_offer(service: TheService, back: Back, offer_id: RowId, decision: admin_api.OfferDecision) -> Response:
-    admin_api.decide_on_offer(service, offer_id, decision)
-    return back
+def decide_on_offer(
+    service: TheService, back: Back, offer_id: RowId, decision: OfferDecision, seen: Typed = ""
+) -> Response:
+    link = Place.of({"tab": "all_offers", "q": f"o{offer_id}"}).link()
+    try:
+        offer, is_repeat = offers.decide_on_offer(service.database, service.settings, offer_id, decision, seen or None)
+    except Conflict as conflict:
+        return back.saying(Notice(str(conflict), is_warning=True), link)
+    undo = ""
+    if decision == OfferDecision.APPROVE and offer.state == OfferState.APPROVED:
+        undo = f"/admin/offers/{offer_id}/undo"
+    # To show one that is in doubt would be to approve it, which is more than taking the hiding back.
+    elif decision == OfferDecision.HIDE and not offer.doubt:
+        undo = f"/admin/offers/{offer_id}/approve"
+    notice = wording.offer_confirmation(offer, decision, is_repeat)
+    return back.saying(notice, "" if offer.state == OfferState.DELISTED else link, undo, offer.revision)
 
 
-@router.post("/reports/{report_id}/resolve")
-def resolve_correction(service: TheService, back: Back, report_id: RowId) -> Response:
-    admin_api.resolve_correction(service, report_id)
-    return back
-
-
-def _page(entries: list[sources.Entry], paging: Paging) -> Page[sources.Entry]:
-    items = entries[(paging.page - 1) * paging.per_page :][: paging.per_page]
-    return Page[sources.Entry](snapshot_id=None, total=len(entries), items=items, **paging._asdict())
+@router.post("/reports/{report_id}/{decision}")
+def decide_on_correction(
+    service: TheService, back: Back, report_id: RowId, decision: Literal["resolve", "reopen"]
+) -> Response:
+    resolved = decision == "resolve"
+    notice = wording.report_confirmation(
+        report_id, resolved, corrections.set_resolved(service.database, report_id, resolved)
+    )
+    return back.saying(notice, undo=f"/admin/reports/{report_id}/reopen" if resolved else "")
 
 
 def _is_https(request: Request, service: Service) -> bool:

@@ -16,6 +16,7 @@ from pdtbf.catalog.reading.view import MAX_PAGE, Paging, View, open_view
 from pdtbf.catalog.refusals import TooMany
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.web.limits import HourlyLimit, visitor_of
+from pdtbf.catalog.web.presence import DetectorPresence
 from pdtbf.catalog.web.sessions import Sessions
 
 MAX_PER_PAGE = 500
@@ -33,6 +34,7 @@ class Service:
         self._form_limit = HourlyLimit(settings.site.forms_per_hour)
         self._form_slots = threading.Semaphore(FORMS_AT_ONCE)
         self.sessions = Sessions()
+        self.detectors = DetectorPresence()
         self._keys = keys
         self._wrong_keys = HourlyLimit(WRONG_KEYS_PER_HOUR)
 

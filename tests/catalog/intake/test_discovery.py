@@ -66,6 +66,7 @@ def test_a_candidate_is_taken_only_while_its_api_holds(catalog, serve):
     site = serve(shop := Dujiao(dujiao_product("a")))
     seed(catalog, "name;url", f"Lantern;{site.origin}")
     catalog.decide("c1", "approve")
+    catalog.detect()
     shop.trouble["/config"] = CHALLENGE
     assert "disable c1" in report.failure(catalog.publish(succeeds=False))
     shop.trouble["/config"] = as_json({"hello": "world"})

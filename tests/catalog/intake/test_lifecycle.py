@@ -11,7 +11,8 @@ from pdtbf.catalog.intake.leases import MAX_ATTEMPTS
 from pdtbf.catalog.intake.workers import run_intake_worker
 from pdtbf.catalog.keys import Role
 from pdtbf.catalog.publish import report
-from pdtbf.catalog.review.sources import Decision, decide
+from pdtbf.catalog.review.entries import Decision
+from pdtbf.catalog.review.sources import decide
 from tests.catalog.rig import CHALLENGE, as_json, item
 from tests.catalog.shops import Ldxp, Platform16688, goods_16688, ldxp_goods
 
@@ -81,7 +82,7 @@ def test_published_once_then_disabled_then_back(either, serve):
         ["Price catalog: Your shop is listed"],
         "10.00",
     )
-    assert either.post("/admin/sources/1/approve", role=Role.ADMIN).status_code == 409
+    assert either.post("/admin/sources/1/reject", role=Role.ADMIN).status_code == 409
     for decision, status in (("re-review", "needs_re_review"), ("disable", "disabled")):
         assert either.decide(1, decision) == status
         either.publish()

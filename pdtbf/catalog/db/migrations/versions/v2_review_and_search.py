@@ -33,6 +33,15 @@ def _add_decisions_and_trials() -> None:
     )
     op.create_index("ix_decisions_review_id", "decisions", ["review_id"])
     op.create_table(
+        "configured_sources",
+        sa.Column("id", _ID, nullable=False),
+        sa.Column("source", sa.Text(), nullable=False),
+        sa.Column("shop_name", sa.Text()),
+        sa.Column("shop_token", sa.Text(), nullable=False),
+        sa.Column("place", sa.Text()),
+        sa.PrimaryKeyConstraint("id", name="pk_configured_sources"),
+    )
+    op.create_table(
         "trials",
         sa.Column("id", _ID, nullable=False),
         sa.Column("review_id", sa.Text(), nullable=False),
