@@ -22,6 +22,7 @@ from pdtbf.catalog.intake.messages import (
 from pdtbf.catalog.mail.outbox import tell_applicant, tell_applicant_of_robots, tell_operator
 from pdtbf.catalog.platforms import identity, platform_origin, shop_code, site_of, source_key
 from pdtbf.catalog.refusals import BadField, Conflict
+from pdtbf.catalog.review.configured import Twins
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import TURNED_AWAY, Kind, Outcome, Status
 from pdtbf.catalog.text import one_line
@@ -60,6 +61,8 @@ def report_detection(database: Database, settings: Settings, intake_id: int, fou
         key, related = source_key(kind, url), _related(connection, kind, url)
         same = (each for each in related if identity(Kind(each.kind), each.url) == identity(kind, url))
         twin = next((each.id for each in same if each.status not in TURNED_AWAY), None)
+        if not twin and (configured := Twins(connection, settings).of(kind, url)):
+            twin = f"{configured}, in the config's `sources`"
         for earlier in [each for each in related if each.status in (Status.REJECTED, Status.DISABLED)][-1:]:
             detail = f"Application {earlier.id}, for the same site, is {earlier.status}. {detail}"
         values = {"kind": kind, "url": url, "source_key": key, "name": one_line(found.name, MAX_DETAIL_CHARS) or None}
