@@ -1,6 +1,6 @@
 """What an earlier commit stored of a catalog still opens, whole.
 
-The `catalog-vN*` files were written by `write_sample`, run with commit daa66f2 for format 1.
+The `catalog-vN*` files were written by `write_sample`, run with commit daa66f2 for format 1 and c1fbecb for format 2.
 They are never written again.
 """
 
