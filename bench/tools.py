@@ -44,6 +44,16 @@ def python_with_commit(commit: str) -> Path:
     return python_with(name, str(archive))
 
 
+def folder_with_commit(commit: str) -> Path:
+    """For PYTHONPATH: the package as it was at `commit`, to run with this interpreter's libraries."""
+    folder = TOOLS / f"source-{commit[:12]}"
+    archive = folder.with_suffix(".zip")
+    TOOLS.mkdir(exist_ok=True)
+    _git("archive", f"--output={archive}", commit, "pdtbf", failure=f"{commit} cannot be exported")
+    shutil.unpack_archive(archive, folder)
+    return folder
+
+
 def _git(*arguments: str, failure: str) -> str:
     if shutil.which("git") is None:
         raise BenchError("--baseline needs git; run `apt-get install git`")

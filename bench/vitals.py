@@ -30,6 +30,15 @@ def cpu_s(pid: int) -> float:
     return (int(fields[11]) + int(fields[12])) / 100
 
 
+def family_cpu_s(parent: int) -> float:
+    """With that of its children, whether they still run or have ended."""
+    total = sum(map(int, _stat(parent)[11:15])) / 100
+    for child in children(parent):
+        with suppress(OSError):
+            total += cpu_s(child)
+    return total
+
+
 def memory(pid: int, file: str = "status") -> dict[str, int]:
     """The byte counts in `status` or `smaps_rollup`, by name. Empty once the process has exited."""
     with suppress(OSError):

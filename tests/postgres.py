@@ -41,6 +41,7 @@ class Postgres:
             subprocess.run(make, check=True, **options)
             serve = [programs / "postgres", "-D", data, "-h", "127.0.0.1", "-p", str(self.port), "-k", ""]
             self._process = subprocess.Popen([*serve, *self._options], **options)
+        self.pid = self._process.pid
         wait_until(lambda: "ready to accept connections" in log.read_text() or self._process.poll() is not None)
         assert self._process.poll() is None, log.read_text()
         return self

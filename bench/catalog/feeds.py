@@ -2,6 +2,7 @@
 
 import json
 import random
+import string
 
 SHOPS = 100
 PRODUCTS = 1000
@@ -19,12 +20,25 @@ def products():
     ]
 
 
+def rare_words(shop, number):
+    """A Latin and a Chinese word that hardly another offer has."""
+    dice = random.Random(f"{shop}/{number}")
+    han = (chr(dice.randrange(0x4E00, 0x5A00)) for _ in range(2))
+    return "".join(dice.choices(string.ascii_lowercase, k=8)), "".join(han)
+
+
+def _title(shop, number, product, term):
+    """Three in four share their words, and make large groups. The rest are each a group, and fill the search index."""
+    ending = "licence 正版" if number % 4 else " ".join(rare_words(shop, number))
+    return f"Brand{product % 40} Tool {product}, {term}, {ending}"
+
+
 def feed(shop, size, raise_by=0):
     dice = random.Random(shop)
     items = [
         {
             "id": number,
-            "name": f"Brand{product % 40} Tool {product}, {dice.choice(_TERMS)}",
+            "name": _title(shop, number, product, dice.choice(_TERMS)),
             "description": f"{_DESCRIPTION} Batch {dice.randrange(5)}.",
             "url": f"https://shop{shop}.example/p/{number}",
             "price": f"{dice.uniform(5, 500) + raise_by:.2f}",

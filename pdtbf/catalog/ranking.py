@@ -5,12 +5,14 @@ stores the part of the order that is fixed, and a reader adds what depends on th
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from datetime import datetime
 from decimal import Decimal
 
 import msgspec
 from sqlalchemy import Connection, select
 
+from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.bulk import insert_rows
 from pdtbf.catalog.db.current import SETS_A_PRICE, is_public
 from pdtbf.catalog.db.tables import offer_rankings, offers
@@ -58,14 +60,15 @@ def update_rankings(connection: Connection, snapshot_id: int, product_id: int | 
         query = query.where(o.product_id == product_id)
         outdated = outdated.where(offer_rankings.c.product_id == product_id)
     rankings: dict[int, Ranking] = defaultdict(Ranking)
-    for owner, offer_id, shop_id, fingerprint, code, form, observed_at, *virtues, counts in connection.execute(query):
-        ranking, (in_stock, comparable, priced) = rankings[owner], virtues
+    rows: Iterable[AnyRow] = connection.execute(query)
+    for owner, offer_id, shop_id, fingerprint, code, form, observed_at, in_stock, comparable, priced, counts in rows:
+        ranking = rankings[owner]
         group = ranking.fingerprints.setdefault(fingerprint, len(ranking.fingerprints))
         flaws = _NOT_IN_STOCK * (not in_stock) + _NOT_COMPARABLE * (not comparable) + _NO_PRICE * (not priced)
         ranking.offers.append(Ranked(offer_id, shop_id, group, code, form, flaws, counts, observed_at.timestamp()))
     connection.execute(outdated)
-    rows = [{"product_id": owner, "packed": msgspec.msgpack.encode(each)} for owner, each in rankings.items()]
-    insert_rows(connection, offer_rankings, rows)
+    packed = [{"product_id": owner, "packed": msgspec.msgpack.encode(each)} for owner, each in rankings.items()]
+    insert_rows(connection, offer_rankings, packed)
 
 
 def read_ranking(connection: Connection, product_id: int) -> Ranking:

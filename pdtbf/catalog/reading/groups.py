@@ -1,6 +1,7 @@
 """A product's offers, with the same item in several shops put together."""
 
 from collections import defaultdict
+from typing import Any
 
 from pdtbf.catalog.ranking import Ranked, Ranking, best_first
 from pdtbf.catalog.reading.models import Group, Offer, Page, Price
@@ -32,9 +33,12 @@ def product_groups(
     items = []
     for group, best_ids, by_currency in zip(shown, best, cheapest, strict=True):
         members = [described[each] for each in best_ids]
-        prices = [Price(currency=code, lowest_price=described[by_currency[code]].price) for code in by_currency]
+        lowest = (described[each] for each in by_currency.values())
+        prices = [
+            Price(currency=each.currency, lowest_price=each.price) for each in lowest if each.currency and each.price
+        ]
         prices.sort(key=lambda price: price.currency)
-        counts = {"offer_count": len(group), "shop_count": len({each.shop_id for each in group})}
+        counts: dict[str, Any] = {"offer_count": len(group), "shop_count": len({each.shop_id for each in group})}
         item = members[0].model_dump(include={"fingerprint", "title", "delivery_form"})
         items.append(Group(**item | counts | headline(prices, currency), offers=members))
     return Page[Group](items=items, **page)

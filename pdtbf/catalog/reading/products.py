@@ -34,7 +34,7 @@ def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Pro
     p, currency = products.c, wanted.currency.upper()
     query = select(products).where(p.snapshot_id == view.snapshot_id)
     if wanted.q.strip():
-        found = matches(view.connection.dialect.name, wanted.q)
+        found = matches(view.connection, wanted.q)
         query = query.join(found, found.c.product_id == p.id)
         if wanted.sort == "match":
             # Of two names with the same words of the search, the shorter has less else in it.
@@ -53,7 +53,7 @@ def list_products(view: View, wanted: ProductFilter, paging: Paging) -> Page[Pro
         query = query.order_by(lowest.c.rank.nulls_last(), lowest.c.currency, lowest.c.price)
     else:
         query = query.order_by(p.offer_count.desc() if wanted.sort == "offers" else p.offer_count == 0)
-    rows, page = view.page_of(query.order_by(func.lower(p.name), p.slug), paging)
+    rows, page = view.page_of(query.order_by(func.lower(p.name), p.slug), paging, run_once=True)
     return Page[Product](items=_describe(view, rows, currency), **page)
 
 

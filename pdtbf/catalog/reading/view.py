@@ -36,12 +36,18 @@ class View:
     def is_public(self) -> ColumnElement[bool]:
         return is_public(self.snapshot_id)
 
-    def page_of(self, query: AnySelect, paging: Paging) -> tuple[list[AnyRow], dict[str, Any]]:
-        """The rows, and the fields that every paged reply has."""
+    def page_of(
+        self, query: AnySelect, paging: Paging, *, run_once: bool = False
+    ) -> tuple[list[AnyRow], dict[str, Any]]:
+        """The rows, and the fields that every paged reply has. `run_once` suits a costly query with few rows."""
         skipped = (paging.page - 1) * paging.per_page
+        if run_once:
+            query = query.add_columns(func.count().over().label("rows_in_all"))
         rows = list(self.connection.execute(query.limit(paging.per_page).offset(skipped)))
         total = skipped + len(rows)
-        if len(rows) == paging.per_page or (skipped and not rows):
+        if run_once and rows:
+            total = rows[0].rows_in_all
+        elif len(rows) == paging.per_page or (skipped and not rows):
             total = self.connection.execute(
                 select(func.count()).select_from(query.order_by(None).subquery())
             ).scalar_one()

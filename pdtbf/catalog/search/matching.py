@@ -1,6 +1,6 @@
 """Asks the index which products have every word of a search, and how well they match."""
 
-from sqlalchemy import ColumnElement, Subquery, cast, false, func, literal_column, select, union_all
+from sqlalchemy import ColumnElement, Connection, Subquery, cast, false, func, literal_column, select, union_all
 from sqlalchemy.dialects.postgresql import TSQUERY
 
 from pdtbf.catalog.db import AnySelect
@@ -12,15 +12,21 @@ _WHOLE_WORD, _START_OF_A_WORD, _NEIGHBOURS = 3, 2, 1
 _MIN_START_IN_A_TITLE = 3
 
 
-def matches(dialect: str, search: str) -> Subquery:
+def matches(connection: Connection, search: str) -> Subquery:
     """`product_id` and `score`. The databases' own rankings differ, and know nothing of where a word was found."""
     t, sought = search_terms.c, sought_words(search)
     if not sought:
         return select(t.product_id, t.weight.label("score")).where(false()).subquery()
+    dialect = connection.dialect.name
+    if dialect == "postgresql":
+        # It takes matching a row for as cheap as comparing two numbers, and would pass the index by. Workers and
+        # compiling both take longer to start than the search takes. All this ends with the transaction.
+        options = {"enable_seqscan": "off", "max_parallel_workers_per_gather": "0", "jit": "off"}
+        connection.execute(select(*(func.set_config(name, value, True) for name, value in options.items())))
 
     def hits(part: int, worth: int, terms: list[str], *, as_start: bool = False) -> AnySelect:
         score = (t.weight * literal_column(str(worth))).label("score")
-        found = select(t.product_id, literal_column(str(part)).label("part"), score)
+        found: AnySelect = select(t.product_id, literal_column(str(part)).label("part"), score)
         return found.where(_has_any(dialect, terms, as_start))
 
     # Each word is a part from 1 up, which a product must have. Its pair is the negative, which only adds.
