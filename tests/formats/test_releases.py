@@ -7,12 +7,15 @@ import subprocess
 import sys
 from pathlib import Path
 
+import httpx
 import pytest
 
-from tests.catalog.rig import Catalog, item
-from tests.commands import Running, titles_of_tree, wait_until
+from pdtbf.catalog.keys import Role
+from tests.catalog.rig import KEYS, PRODUCTS, Catalog, as_json, bearer, item
+from tests.commands import Running, served_at, titles_of_tree, wait_until
 from tests.crawl import test_changes as changing
 from tests.crawl.test_running_again import with_validators
+from tests.formats.catalogs import assert_nothing_is_lost, stored
 from tests.protocol.wire import start_master
 from tests.sites import Answer, tree
 
@@ -121,6 +124,35 @@ def test_its_catalog_opens_and_is_published_again(project, release, database_url
         catalog.feed("fox", item("a", price="11.00"))
         catalog.publish()
         assert [each["price"] for each in catalog.get("/offers/1/history")["items"]] == ["11.00", "12.50"]
+
+
+def test_its_catalog_in_full_use_migrates_whole_and_it_refuses_the_result(project, release, database_url, serve):
+    site = serve({f"/{name}": as_json([item(name, price="5")]) for name in ("listed", "disabled", "waiting")})
+    config = {"database": database_url, "allow_private": True, "products": PRODUCTS}
+    (project.folder / "catalog.yaml").write_text(json.dumps(config))
+    project.env |= KEYS
+    server = release("catalog", "serve", "--port", 0)
+    url = served_at(server)
+    with httpx.Client(base_url=f"{url}/api/v1", headers=bearer(Role.ADMIN), trust_env=False) as api:
+        for path in site.pages:
+            api.post("/shop-requests", json={"shop_url": site.url(path), "contact": "a@b.example"}).raise_for_status()
+        release("catalog", "detector", "--once", "--api", url).finish()
+        release("catalog", "approve", 1, 2).finish()
+        release("catalog", "publish").finish()
+        api.post("/reports", json={"message": "Too dear", "offer_id": 1}).raise_for_status()
+        api.post("/admin/offers/2/hide").raise_for_status()
+        api.post("/admin/sources/2/disable", json={"reason": "Fakes"}).raise_for_status()
+        offers = api.get("/products/inkwell-pro/offers").json()["items"]
+    server.kill_all()
+
+    _, before = stored(database_url, project.folder)
+    with contextlib.ExitStack() as stack:
+        catalog = Catalog(project, database_url, stack)
+        assert_nothing_is_lost(before, stored(database_url, project.folder)[1])
+        assert catalog.offers() == offers
+        assert [catalog.decide(number, "approve") for number in (1, 2, 3)] == ["published", "approved", "approved"]
+        assert catalog.publish().totals == (3, 3, 2)
+    assert "knows formats up to 1. Upgrade pdtbf" in release("catalog", "publish").finish(1)
 
 
 def _row(name, price):
