@@ -92,6 +92,11 @@ class Entry:
         return self.trial is not None and self.trial.state == TrialState.WAITING
 
     @property
+    def was_tried_last(self) -> bool:
+        """Nothing has been decided since its trial."""
+        return self.trial is not None and all(each.decided_at <= self.trial.updated_at for each in self.history)
+
+    @property
     def is_in_the_queue(self) -> bool:
         return self.status in WAITING or self.is_being_tried
 

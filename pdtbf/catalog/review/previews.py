@@ -46,7 +46,7 @@ class Preview(BaseModel):
     @property
     def summary(self) -> str:
         if self.read_as is None:
-            return self.detail
+            return self.detail.removesuffix(".") + "."
         found = f"{counted(self.raw_count, 'listing')}, {self.classified_count:,} of them for your products."
         return f"{found} {self.detail[:1].upper()}{self.detail[1:]}".strip()
 

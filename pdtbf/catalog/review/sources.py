@@ -138,7 +138,7 @@ def _is_under_way(entry: Entry, order: _Order) -> bool:
 def _check(entry: Entry, decision: Decision, seen: int | None, in_use: list[Entry]) -> None:
     if seen is not None and seen != entry.revision:
         raise Conflict(
-            f"Nothing was done: {entry.id} has changed since you looked, and is now {entry.status}. "
+            f"Nothing was done: source {entry.id} has changed since you looked, and is now {entry.status}. "
             f"{last_decision(entry)} Look at it again before you decide."
         )
     if decision not in entry.decisions:

@@ -6,7 +6,7 @@ from pdtbf.catalog import clock
 from pdtbf.catalog.review.entries import Decided, Decision, Entry, Result
 from pdtbf.catalog.review.offers import AuditedOffer, OfferDecision, OfferState
 from pdtbf.catalog.review.trials import WITHDRAWN
-from pdtbf.catalog.terms import Status
+from pdtbf.catalog.terms import Doubt, Status
 
 _DONE: dict[str, str] = {
     Decision.APPROVE: "Approved",
@@ -16,6 +16,11 @@ _DONE: dict[str, str] = {
     Decision.RE_REVIEW: "Sent back to review",
     Decision.REDETECT: "Sent to the detector again",
     WITHDRAWN: "Approval withdrawn by its trial",
+}
+DOUBTS = {
+    Doubt.SEVERAL_PRODUCTS: "It names several products.",
+    Doubt.DESCRIPTION_ONLY: "Only its description names the product.",
+    Doubt.ACCESSORY: "Its title says that it fits the product.",
 }
 _NO_LONGER_READ = "Any offers that it has go with the next publish."
 _WHAT_FOLLOWS = {

@@ -5,6 +5,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from pdtbf.catalog.keys import Role
+from pdtbf.catalog.review import wording
+from pdtbf.catalog.terms import Doubt
 from pdtbf.catalog.web import admin_lists
 from tests.catalog.review.desk import admin_page, applied, entry
 from tests.catalog.rig import CHALLENGE, as_json, item
@@ -183,6 +185,10 @@ def test_a_stale_tab_cannot_approve_an_offer_that_has_changed(catalog, meanwhile
     assert stale.press("Approve").warns
     catalog.publish()
     assert catalog.offers() == []
+
+
+def test_every_doubt_is_explained():
+    assert wording.DOUBTS.keys() == set(Doubt)
 
 
 def test_a_correction_shows_what_was_seen_and_is_kept_when_done(either):
