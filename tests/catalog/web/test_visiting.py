@@ -1,13 +1,18 @@
 """Finding one's way through the pages, and sending a correction."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
 from decimal import Decimal
 from urllib.parse import urljoin
 
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from pdtbf.catalog import clock
+from pdtbf.catalog.db.engines import Lock
+from pdtbf.catalog.db.tables import offers
 from pdtbf.catalog.keys import Role
+from pdtbf.catalog.publish.summaries import summarise
 from pdtbf.catalog.web import pages
 from tests.catalog.rig import item
 from tests.catalog.web.test_public import stock_up, texts
@@ -52,7 +57,7 @@ def test_every_way_back_keeps_the_search_the_filters_and_the_page(catalog, monke
 def test_sorting_by_price_leads_with_the_main_currency_and_sorts_every_group(either):
     prices = {"a": ("9", "AUD"), "b": ("30", "USD"), "c": ("4", "AUD"), "d": ("20", "USD"), "e": ("1", "EUR")}
     either.configure(products=[{"slug": slug, "name": f"Ware {slug}"} for slug in prices])
-    offers = [item(slug, f"Ware {slug}", price, currency=code) for slug, (price, code) in prices.items()]
+    listed = [item(slug, f"Ware {slug}", price, currency=code) for slug, (price, code) in prices.items()]
     for name, price, more in (
         ("dear", "50", {}),
         ("abroad", "2", {"currency": "AUD", "stock": 0}),
@@ -62,8 +67,8 @@ def test_sorting_by_price_leads_with_the_main_currency_and_sorts_every_group(eit
         ("also gone", "7", {"stock": 0}),
         ("gone", "6", {"stock": 0}),
     ):
-        offers.append(item(name, f"Ware d {name}", price, **{"currency": "USD"} | more))
-    either.feed("fox", *offers)
+        listed.append(item(name, f"Ware d {name}", price, **{"currency": "USD"} | more))
+    either.feed("fox", *listed)
     either.publish()
     assert texts(either.http.get("/?sort=price"), ".from") == [
         "20.00 USD",
@@ -83,6 +88,23 @@ def test_a_group_has_its_lowest_price_in_a_currency_that_its_best_offers_are_not
     [group] = either.get("/products/inkwell-pro/groups")["items"]
     assert [tuple(each.values()) for each in group["prices"]] == [("CNY", "9.00"), ("USD", "5.00")]
     assert (group["offer_count"], group["shop_count"], len(group["offers"])) == (15, 2, 10)
+
+
+def test_a_group_that_goes_stale_moves_down_and_loses_its_price_with_no_publish(either, pass_time):
+    either.feed("fox", item("old", "Inkwell Pro old", "5"), item("a"))
+    either.publish()
+    with either.database.writing(Lock.OFFERS) as connection:
+        connection.execute(
+            offers.update().where(offers.c.id == 1).values(observed_at=clock.now() - timedelta(hours=70))
+        )
+        summarise(connection, 1)
+
+    def groups():
+        return [(each["title"], each["lowest_price"]) for each in either.get("/products/inkwell-pro/groups")["items"]]
+
+    assert groups() == [("Inkwell Pro old", "5.00"), ("Inkwell Pro", "10.00")]
+    pass_time(hours=3)
+    assert groups() == [("Inkwell Pro", "10.00"), ("Inkwell Pro old", None)]
 
 
 def test_a_price_of_0_is_shown_nowhere(catalog):
