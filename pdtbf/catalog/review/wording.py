@@ -20,7 +20,7 @@ _DONE: dict[str, str] = {
 DOUBTS = {
     Doubt.SEVERAL_PRODUCTS: "It names several products.",
     Doubt.DESCRIPTION_ONLY: "Only its description names the product.",
-    Doubt.ACCESSORY: "Its title says that it fits the product.",
+    Doubt.ACCESSORY: "It says that it fits the product.",
 }
 _NO_LONGER_READ = "Any offers that it has go with the next publish."
 _WHAT_FOLLOWS = {
@@ -57,6 +57,8 @@ def still_listed(entry: Entry) -> str:
     """Empty unless the config keeps the shop's offers public, whatever is decided here."""
     if not entry.also_configured:
         return ""
+    if entry.status == Status.DUPLICATE:
+        return f"The config's `sources` already has this shop, as {entry.also_configured}. Nothing needs to be done."
     return (
         f"The config's `sources` has the same shop, as {entry.also_configured}, so its offers stay public. "
         "To remove them, delete that entry from `sources`, and publish."

@@ -217,3 +217,12 @@ def test_a_decision_leads_back_to_its_search_page_and_row(catalog, monkeypatch):
     assert page.text.index("Inkwell Pro 3") < page.text.index("Pro 4” is now hidden") < page.text.index("Inkwell Pro 5")
     assert "Page 2 of 2" in admin_page(catalog, "tab=all_offers&state=public&page=3").text
     assert admin_page(catalog, "tab=x&page=-1&state=y&said=z").text == admin_page(catalog).text
+
+
+def test_a_duplicate_of_a_configured_source_asks_for_nothing(catalog, serve):
+    site = serve({"/feed": as_json([item("a")])})
+    catalog.add_source("merchant_json", url=site.url("/feed"))
+    catalog.publish()
+    applied(catalog, site, "/feed")
+    [card] = admin_page(catalog, "tab=sources").cards
+    assert ("already has this shop" in card, "delete that entry" in card) == (True, False)
