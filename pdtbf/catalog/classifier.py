@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import xxhash
 
-from pdtbf.catalog.listings import Listing
+from pdtbf.catalog.listings import SECOND_HAND, Listing
 from pdtbf.catalog.settings import Settings
+from pdtbf.catalog.settings.schema import DeliveryForm
 from pdtbf.catalog.terms import Doubt
 from pdtbf.catalog.text import words
 
 Words = tuple[str, ...]
 # Before a product's name, these say that the listing is something else. "For" alone does not: "Licence for ...".
-_FITS = ("fits", "to fit", "compatible with", "for use with", "适用于", "兼容")
+_FITS = ("fits", "to fit", "compatible with", "for use with", "suitable for", "replacement for", "适用于", "兼容")
+# It comes before the operator's own forms, unless one of those has its name.
+_USED = DeliveryForm(name="used", match=(SECOND_HAND,), comparable=False)
 
 
 class Verdict(NamedTuple):
@@ -59,7 +62,8 @@ class Classifier:
         self._matches = _Phrases(product.match or (product.name,) for product in settings.products)
         self._excludes = [_Phrases([product.exclude]) for product in settings.products]
         self._fits = _Phrases([_FITS])
-        self._forms = settings.delivery_forms
+        own = settings.delivery_forms
+        self._forms = own if any(form.name == _USED.name for form in own) else (_USED, *own)
         self._form_matches = _Phrases(form.match for form in self._forms)
 
     def classify(self, listing: Listing) -> Verdict | None:
@@ -67,8 +71,9 @@ class Classifier:
         # The empty word keeps a phrase from beginning in one field and ending in the next.
         label = (*title, "", *category)
         doubt = None
-        in_title = list(self._matches.hits(title))
-        hits = in_title or list(self._matches.hits(category))
+        named_in, hits = title, list(self._matches.hits(title))
+        if not hits:
+            named_in, hits = category, list(self._matches.hits(category))
         if not hits:
             # A description often names products that the listing is not, as in "better than ...".
             doubt, hits = Doubt.DESCRIPTION_ONLY, list(self._matches.hits(description))
@@ -77,7 +82,7 @@ class Classifier:
             return None
         if len(owners) > 1:
             doubt = Doubt.SEVERAL_PRODUCTS
-        elif in_title and any(fits.end <= in_title[0].start for fits in self._fits.hits(title)):
+        elif not doubt and any(fits.end <= hits[0].start for fits in self._fits.hits(named_in)):
             doubt = Doubt.ACCESSORY
         first_form = min((hit.owner for hit in self._form_matches.hits(label)), default=None)
         form = None if first_form is None else self._forms[first_form]

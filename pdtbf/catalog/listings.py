@@ -12,6 +12,8 @@ from pdtbf.catalog import clock
 from pdtbf.catalog.terms import Kind, Outcome, Stock
 
 MAX_LISTINGS = 500_000
+# It leads the category of what a shop marks as not new. There it is stored, and `delivery_forms` can match it.
+SECOND_HAND = "Used condition"
 
 
 class Listing(msgspec.Struct, kw_only=True, gc=False):

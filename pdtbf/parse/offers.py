@@ -24,6 +24,8 @@ _SECOND_HAND = re.compile("used|refurbished|damaged")
 _NOT_PAID = frozenset({"listprice", "strikethroughprice", "msrp", "srp", "minimumadvertisedprice", "invoiceprice"})
 _NOT_THE_GOODS = frozenset({"deliverychargespecification", "paymentchargespecification"})
 _PARTS_OF_A_PRICE = frozenset({"installment", "subscription", "downpayment", "activationfee", "cleaningfee"})
+# GoodRelations' words, which follow a prefix or a `#`.
+_NOT_A_SALE = ("leaseout", "repair", "maintain", "dispose", "buy")
 _NOT_FOR_ALL_AT_ONCE = ("validForMemberTier", "billingDuration", "billingIncrement", "billingStart")
 # With UN/CEFACT's codes for one, a piece and each.
 _PIECES = frozenset({"", "c62", "h87", "ea", "pce", "each", "piece", "item", "unit", "pc", "pcs"})
@@ -47,7 +49,8 @@ class Offer:
 
 def comparable(offers: list[Offer]) -> list[Offer]:
     """The cheapest first. A used or sold-out offer counts only where there is no better kind."""
-    priced = [offer for offer in offers if offer.price is not None] or offers
+    # Shops show 0 for "ask us".
+    priced = [offer for offer in offers if offer.price] or offers
     best = min(((not offer.is_new, offer.is_sold_out) for offer in priced), default=None)
     kept = [offer for offer in priced if (not offer.is_new, offer.is_sold_out) == best]
     return sorted(kept, key=lambda offer: (offer.price or 0, offer.availability != "instock"))
@@ -84,7 +87,8 @@ class OfferReader:
 
     def _offers(self, owner: StructuredItem, inherited: StructuredItem, depth: int) -> Iterator[Offer]:
         """An AggregateOffer's own offers speak for it, and take from it what they do not say."""
-        for node in self.nodes(next(filter(None, map(owner.get, _OFFERS)), None)):
+        nodes = list(self.nodes(next(filter(None, map(owner.get, _OFFERS)), None)))
+        for node in list(filter(self._holds_today, nodes)) or nodes:
             offer = inherited | node
             handed_on = {name: offer.get(name) for name in ("priceCurrency", "availability", "itemCondition")}
             inner = [] if depth else list(self._offers(node, handed_on, 1))
@@ -109,12 +113,15 @@ class OfferReader:
         return [(price, each) for each in paid if (price := self._read_amount(each.get("price"))) is not None]
 
     def _holds_today(self, terms: StructuredItem) -> bool:
-        first, last = (_DAY.match(text_of(terms.get(name))) for name in ("validFrom", "validThrough"))
+        first = _DAY.match(text_of(terms.get("validFrom") or terms.get("availabilityStarts")))
+        last = _DAY.match(text_of(terms.get("validThrough") or terms.get("availabilityEnds")))
         return not (first and first[0] > self._today) and not (last and last[0] < self._today)
 
     def _is_for_one(self, terms: StructuredItem) -> bool:
         for quantity in self.nodes(terms.get("eligibleQuantity")):
-            if (self._read_amount(quantity.get("minValue")) or 1) > 1:
+            # A bare `value` is often the stock. It is the size of a pack only where a price is given for it.
+            is_a_pack = term_of(terms.get("@type")).endswith("pricespecification")
+            if (self._read_amount(quantity.get("minValue", quantity.get("value") if is_a_pack else 1)) or 1) > 1:
                 return False
         return all(
             (self._read_amount(quantity.get("value")) or 1) == 1
@@ -128,6 +135,7 @@ def _is_the_whole_price(terms: StructuredItem) -> bool:
         term_of(terms.get("@type")) in _NOT_THE_GOODS
         or term_of(terms.get("priceType")) in _NOT_PAID
         or term_of(terms.get("priceComponentType")) in _PARTS_OF_A_PRICE
+        or term_of(terms.get("businessFunction")).endswith(_NOT_A_SALE)
         or any(map(terms.get, _NOT_FOR_ALL_AT_ONCE))
     )
 

@@ -15,7 +15,7 @@ from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Shelf, as_amount, distinct, stock_of_word
 from pdtbf.catalog.connectors.pages import follow, visit
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
-from pdtbf.catalog.listings import Listing, PageError, Scan, ScanError
+from pdtbf.catalog.listings import SECOND_HAND, Listing, PageError, Scan, ScanError
 from pdtbf.catalog.money import currencies
 from pdtbf.catalog.platforms import digest_token
 from pdtbf.catalog.terms import Kind, Outcome, Stock
@@ -23,7 +23,8 @@ from pdtbf.net.exchange import Reply
 from pdtbf.parse.directives import RobotsTags, canonical_of
 from pdtbf.parse.links import MAX_LINKS_PER_PAGE, resolve_hrefs
 from pdtbf.parse.page import Document, Page, RuleError
-from pdtbf.parse.product import read_product
+from pdtbf.parse.product import evidence_of_product, findings_of
+from pdtbf.parse.product.evidence import Evidence
 
 MAX_PAGES = 5000
 MAX_DEPTH = 50
@@ -33,6 +34,7 @@ MAX_WAITING = 50_000
 MAX_OUTAGES_IN_A_ROW = 5
 # It ends by itself after this share of the source's time, so that a large shop is read in part and not refused.
 TIME_SHARE = 0.8
+_YET_TO_COME = ("preorder", "presale", "backorder", "madetoorder")
 # Links that act rather than show, and files.
 _NO_PRODUCT = re.compile(
     r"[/=](?:cart|basket|checkout|(?:my-)?account|wishlist|compare|(?:log|sign)[-_]?(?:in|out)|wp-admin|wp-login)"
@@ -153,18 +155,19 @@ class _Crawl:
         self._done.add(url)
         try:
             page = Page(Document(url, reply.body, reply.headers.get("content-type", ""), headers=reply.headers))
-            findings = read_product(page)
+            evidence = evidence_of_product(page)
+            listing = _listing(evidence, page) if evidence else None
             if links_at is not None:
                 self._add(self._links(page), links_at)
         except RuleError:
-            findings = None
-        if findings and (listing := _listing({name: each.value for name, each in findings.items()}, page)):
+            evidence = listing = None
+        if listing:
             self.listings.append(listing)
             self.asked_as[url] = asked_as
             return
         if looks_like_challenge(reply):
             raise challenge(url)
-        self.skipped += bool(findings)
+        self.skipped += evidence is not None
         self.silent |= {url, asked_as}
         self._barren_queries[asked_as.partition("?")[0]] += "?" in asked_as
 
@@ -175,12 +178,18 @@ class _Crawl:
         return resolve_hrefs(hrefs, page.base, page.encoding)
 
 
-def _listing(values: dict[str, object], page: Page) -> Listing | None:
+def _listing(evidence: Evidence, page: Page) -> Listing | None:
+    values = {name: each.value for name, each in (findings_of(evidence) or {}).items()}
     price, currency = as_amount(values.get("price")), str(values.get("currency"))
     if not values.get("name") or price is None or currency not in currencies():
         return None
     canonical = canonical_of(page, PLAIN)
     url = canonical if canonical and origin_of(canonical) == origin_of(page.url) else page.url
+    stock = stock_of_word(str(values.get("availability"))) or Stock.UNKNOWN
+    # `type: product` calls whatever can be ordered in stock, and has no field for the condition.
+    offer = next((offers[0] for _, offers in evidence.marked.offers), None)
+    if offer and stock == Stock.IN_STOCK and offer.availability in _YET_TO_COME:
+        stock = Stock.UNKNOWN
     return Listing(
         key=next((f"{each}:{values[each]}" for each in ("sku", "gtin") if each in values), f"url:{url}"),
         name=str(values["name"]),
@@ -188,6 +197,7 @@ def _listing(values: dict[str, object], page: Page) -> Listing | None:
         page=page.url,
         price=price,
         currency=currency,
-        stock=stock_of_word(str(values.get("availability"))) or Stock.UNKNOWN,
+        stock=stock,
+        category=SECOND_HAND if offer and not offer.is_new else "",
         description=str(values.get("description", "")),
     )

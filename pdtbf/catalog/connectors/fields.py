@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any, TypeVar
 
-from pdtbf.catalog.listings import MAX_LISTINGS, Listing, ScanError
+from pdtbf.catalog.listings import MAX_LISTINGS, SECOND_HAND, Listing, ScanError
 from pdtbf.catalog.money import MAX_AMOUNT, currencies
 from pdtbf.catalog.terms import Outcome, Stock
 
@@ -220,8 +220,14 @@ def distinct(listings: list[Listing]) -> Iterator[Listing]:
     by_key: dict[str, dict[str, Listing]] = defaultdict(dict)
     for listing in sorted(listings, key=lambda each: (each.price, each.stock != Stock.IN_STOCK)):
         if listing.url == listing.page or (listing.key, listing.url) not in on_own_page:
-            by_key[listing.key].setdefault(listing.name, listing)
+            twin = by_key[listing.key].get(listing.name, listing)
+            by_key[listing.key][listing.name] = min(twin, listing, key=_flaws)
     for by_name in by_key.values():
         for name, listing in by_name.items():
             listing.key += f"#{name}" if len(by_name) > 1 else ""
             yield listing
+
+
+def _flaws(listing: Listing) -> tuple[bool, bool, bool]:
+    """What keeps it from setting a lowest price."""
+    return not listing.price, listing.category.startswith(SECOND_HAND), listing.stock != Stock.IN_STOCK

@@ -4,7 +4,7 @@ from datetime import date
 
 from pdtbf.base.urls import normalize, origin_of
 from pdtbf.catalog.connectors.fields import as_amount
-from pdtbf.catalog.listings import Listing, ScanError
+from pdtbf.catalog.listings import SECOND_HAND, Listing, ScanError
 from pdtbf.catalog.money import currencies
 from pdtbf.catalog.terms import Outcome, Stock
 from pdtbf.catalog.text import text_of_html, unescaped
@@ -44,6 +44,7 @@ def _listing(product: StructuredItem, reader: OfferReader, page_url: str) -> Lis
     unless_sold_out = Stock.IN_STOCK if offer.availability == "instock" else Stock.UNKNOWN
     url = normalize(text_of(product.get("url")), page_url) or page_url
     url = url if origin_of(url) == origin_of(page_url) else page_url
+    category = unescaped(text_of(product.get("category")))
     return Listing(
         key=next((f"{each}:{value}" for each in _KEYS if (value := text_of(product.get(each)))), f"url:{url}"),
         name=name,
@@ -53,5 +54,5 @@ def _listing(product: StructuredItem, reader: OfferReader, page_url: str) -> Lis
         currency=offer.currency,
         stock=Stock.OUT_OF_STOCK if offer.is_sold_out else unless_sold_out,
         description=text_of_html(text_of(product.get("description"))),
-        category=unescaped(text_of(product.get("category"))),
+        category=", ".join(filter(None, ("" if offer.is_new else SECOND_HAND, category))),
     )

@@ -8,7 +8,15 @@ from pdtbf.parse.product.fields import FIELDS
 
 
 def read_product(page: Page) -> Findings:
-    if not isinstance(page.root, HtmlElement) or not (evidence := Evidence(page, page.root)).is_of_a_product():
-        return None
+    return findings_of(evidence) if (evidence := evidence_of_product(page)) else None
+
+
+def evidence_of_product(page: Page) -> Evidence | None:
+    if isinstance(page.root, HtmlElement) and (evidence := Evidence(page, page.root)).is_of_a_product():
+        return evidence
+    return None
+
+
+def findings_of(evidence: Evidence) -> Findings:
     firsts = {name: next(filter(has_value, findings(evidence)), None) for name, findings in FIELDS.items()}
     return {name: finding for name, finding in firsts.items() if finding is not None}

@@ -26,6 +26,15 @@ AT_200 = {
     },
     "used": {"@type": "Product", "offers": [_offer(200), _offer(50, itemCondition="https://schema.org/UsedCondition")]},
     "a bulk offer": {"@type": "Product", "offers": [_offer(200), _offer(150, eligibleQuantity={"minValue": "100"})]},
+    "a pack": _beside(150, eligibleQuantity={"value": 100, "unitCode": "C62"}),
+    "a past offer": {"@type": "Product", "offers": [_offer(200), _offer(99, validThrough="2020-01-31")]},
+    "a coming offer": {"@type": "Product", "offers": [_offer(200), _offer(99, availabilityStarts="2999-01-01")]},
+    "a stale offer": {"@type": "Product", "offers": _offer(200, validThrough="2020-01-31")},
+    "for hire": {
+        "@type": "Product",
+        "offers": [_offer(200), _offer(15, businessFunction="http://purl.org/goodrelations/v1#LeaseOut")],
+    },
+    "ask us": {"@type": "Product", "offers": [_offer(200), _offer(0)]},
     "a stale date": {
         "@type": "Product",
         "offers": {"priceSpecification": _offer(200, validThrough="2020-12-31", referenceQuantity={"value": 1})},
