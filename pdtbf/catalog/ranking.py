@@ -71,6 +71,14 @@ def update_rankings(connection: Connection, snapshot_id: int, product_id: int | 
     insert_rows(connection, offer_rankings, packed)
 
 
+def drop_from_ranking(connection: Connection, product_id: int, offer_id: int) -> None:
+    ranking = read_ranking(connection, product_id)
+    ranking.offers = [each for each in ranking.offers if each.id != offer_id]
+    own = offer_rankings.c.product_id == product_id
+    packed = offer_rankings.update().values(packed=msgspec.msgpack.encode(ranking))
+    connection.execute((packed if ranking.offers else offer_rankings.delete()).where(own))
+
+
 def read_ranking(connection: Connection, product_id: int) -> Ranking:
     packed = connection.scalar(select(offer_rankings.c.packed).where(offer_rankings.c.product_id == product_id))
     return Ranking() if packed is None else _decode(packed)

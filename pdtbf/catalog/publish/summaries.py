@@ -9,13 +9,28 @@ from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.bulk import Values, insert_rows, update_rows
 from pdtbf.catalog.db.current import SETS_A_PRICE, is_public
 from pdtbf.catalog.db.tables import lowest_prices, offers, price_steps, products
-from pdtbf.catalog.ranking import update_rankings
-from pdtbf.catalog.search.index import update_index
+from pdtbf.catalog.ranking import drop_from_ranking, update_rankings
+from pdtbf.catalog.search.index import update_index, update_title
 
 
-def summarise(connection: Connection, snapshot_id: int, product_id: int | None = None) -> None:
-    """Rewrites the counts, search terms, rankings and price steps of one product, or of all."""
+def summarise(connection: Connection, snapshot_id: int) -> None:
+    """Rewrites the counts, search terms, rankings and price steps of all products."""
+    update_index(connection, snapshot_id)
+    update_rankings(connection, snapshot_id)
+    _update_counts_and_steps(connection, snapshot_id, None)
 
+
+def summarise_offer(connection: Connection, snapshot_id: int, offer: AnyRow, *, is_shown: bool) -> None:
+    """The same, after one offer has come into sight or left it."""
+    update_title(connection, snapshot_id, offer.product_id, offer.title, is_shown=is_shown)
+    if is_shown:
+        update_rankings(connection, snapshot_id, offer.product_id)
+    else:
+        drop_from_ranking(connection, offer.product_id, offer.id)
+    _update_counts_and_steps(connection, snapshot_id, offer.product_id)
+
+
+def _update_counts_and_steps(connection: Connection, snapshot_id: int, product_id: int | None) -> None:
     def chosen(column: ColumnElement[int]) -> ColumnElement[bool]:
         return true() if product_id is None else column == product_id
 
@@ -29,12 +44,14 @@ def summarise(connection: Connection, snapshot_id: int, product_id: int | None =
     )
     rows = connection.execute(counts.where(public).group_by(o.product_id))
     update_rows(connection, products, [row._asdict() for row in rows])
-    update_index(connection, snapshot_id, product_id)
-    update_rankings(connection, snapshot_id, product_id)
 
     by_product: dict[int, list[AnyRow]] = defaultdict(list)
     priced = select(o.id.label("offer_id"), o.product_id, o.currency, o.price, o.observed_at)
-    for row in connection.execute(priced.where(public, SETS_A_PRICE).order_by(o.price, o.observed_at.desc(), o.id)):
+    # Of those that were seen at one moment, as a whole shop's are, only the cheapest can be a step.
+    place = func.row_number().over(partition_by=(o.product_id, o.currency, o.observed_at), order_by=(o.price, o.id))
+    c = priced.add_columns(place.label("place")).where(public, SETS_A_PRICE).subquery().c
+    cheapest = select(c.offer_id, c.product_id, c.currency, c.price, c.observed_at).where(c.place == 1)
+    for row in connection.execute(cheapest.order_by(c.price, c.observed_at.desc(), c.offer_id)):
         by_product[row.product_id].append(row)
     connection.execute(price_steps.delete().where(chosen(price_steps.c.product_id)))
     # Over the whole catalog, so that products side by side lead with the same currency.

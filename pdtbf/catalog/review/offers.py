@@ -1,7 +1,7 @@
 """Every offer, public or not, and the decisions on them. One that is repeated changes nothing."""
 
+import re
 from enum import StrEnum
-from functools import cache
 from typing import NamedTuple
 
 from pydantic import Field
@@ -11,12 +11,12 @@ from pdtbf.catalog.classifier import Classifier
 from pdtbf.catalog.db.engines import Database, Lock
 from pdtbf.catalog.db.tables import offers, products, raw_products, shops
 from pdtbf.catalog.listings import Listing
-from pdtbf.catalog.publish.summaries import summarise
+from pdtbf.catalog.publish.summaries import summarise_offer
 from pdtbf.catalog.reading.models import Offer, Page
 from pdtbf.catalog.reading.offers import describe_offers
 from pdtbf.catalog.reading.view import Paging, View, view_on
 from pdtbf.catalog.refusals import Conflict, NotFound
-from pdtbf.catalog.search.terms import run_together
+from pdtbf.catalog.search.terms import folder, run_together
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Doubt
 
@@ -57,20 +57,25 @@ def find_offers(view: View, state: OfferState | None, search: str, paging: Pagin
     query = select(o.id).where(_state(view) == state.value if state else o.snapshot_id == view.snapshot_id)
     is_a_queue = state in (OfferState.IN_DOUBT, OfferState.HIDDEN)
     query = query.order_by(*(() if is_a_queue else (o.product_id, o.currency.nulls_last(), o.price.nulls_last())), o.id)
+    # An id alone means that offer, and not also every "Pro 12" for o12.
+    if named := re.fullmatch(r"[oO]([0-9]{1,18})", search.strip()):
+        query, search = query.where(o.id == int(named[1])), ""
     if not search.strip():
         rows, page = view.page_of(query, paging)
         return Page[AuditedOffer](items=audited(view, [row.id for row in rows]), **page)
     # The public search's index knows only products, and only what is public. So this reads every title.
-    texts = query.add_columns(o.title, shops.c.name, products.c.name).join(shops)
-    texts = texts.join(products, products.c.id == o.product_id)
-    sought, fold = [piece for piece in map(run_together, search.split()) if piece], cache(run_together)
+    sought, fold = [piece for piece in map(run_together, search.split()) if piece], folder()
+    shop_names, product_names = (
+        {key: fold(name) for key, name in view.connection.execute(select(table.c.id, table.c.name))}
+        for table in (shops, products)
+    )
     ids = []
-    for offer_id, title, shop, product in view.connection.execute(texts) if sought else ():
-        text = f"{fold(title)} {fold(shop)} {fold(product)}"
-        if all(piece in text or piece == f"o{offer_id}" for piece in sought):
+    rows = list(view.connection.execute(query.add_columns(o.title, o.shop_id, o.product_id))) if sought else []
+    for offer_id, title, shop_id, product_id in rows:
+        if all(map(f"{fold(title)} {shop_names[shop_id]} {product_names[product_id]}".__contains__, sought)):
             ids.append(offer_id)
-    items = audited(view, ids[(paging.page - 1) * paging.per_page :][: paging.per_page])
-    return Page[AuditedOffer](snapshot_id=view.snapshot_id or None, total=len(ids), items=items, **paging._asdict())
+    shown, page = view.slice_of(ids, paging)
+    return Page[AuditedOffer](items=audited(view, shown), **page)
 
 
 def audited(view: View, ids: list[int]) -> list[AuditedOffer]:
@@ -110,8 +115,11 @@ def decide_on_offer(
                 f"Nothing was done: o{offer_id} has changed since you looked. It is now {before.state}, with the title "
                 f"{before.title!r}. Look at it again before you decide."
             )
+        in_sight = select(view.is_public).where(offers.c.id == offer_id)
+        was_shown = connection.scalar(in_sight)
         connection.execute(offers.update().where(offers.c.id == offer_id).values(values))
-        summarise(connection, view.snapshot_id, row.product_id)
+        if connection.scalar(in_sight) != was_shown:
+            summarise_offer(connection, view.snapshot_id, row, is_shown=not was_shown)
         return Result(audited(view, [offer_id])[0], is_repeat=False)
 
 

@@ -7,7 +7,8 @@ character counts as a word, is found without a dictionary. Plurals are added to 
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -58,6 +59,18 @@ def terms_of(lines: Iterable[str], *, all_pairs: bool) -> set[str]:
     return terms | set(plain.values()) - {"", "+"}
 
 
+def terms_in_none(terms: set[str], titles: Iterable[str]) -> set[str]:
+    """Only a title that has a term's letters in a row can have the term, and few do."""
+    fold, missing = folder(), {term: term.removeprefix(_PAIR)[:MAX_WORD_CHARS] for term in terms}
+    for title in titles:
+        if not missing:
+            break
+        if any(map(fold(title).__contains__, missing.values())):
+            for term in terms_of([title], all_pairs=False):
+                missing.pop(term, None)
+    return set(missing)
+
+
 def inner_terms(terms: set[str]) -> set[str]:
     """The ends of long words, by which "phone" finds "iPhone"."""
     spelt = (term for term in terms if term.isalpha())
@@ -92,7 +105,15 @@ def sought_words(search: str) -> list[Sought]:
 
 def run_together(text: str) -> str:
     """Its words, folded and with nothing between them, for a search with no index."""
+    if text.isascii() and text.isalnum():
+        return text.lower()
     return "".join(words(text) if text.isascii() else map(_plain, words(text)))
+
+
+def folder() -> Callable[[str], str]:
+    """`run_together` for many titles, which have most of their words in common."""
+    fold = cache(run_together)
+    return lambda text: "".join(map(fold, text.split()))
 
 
 def _plain(word: str) -> str:

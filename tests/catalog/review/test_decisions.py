@@ -4,8 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from pdtbf.catalog.db.engines import Lock
 from pdtbf.catalog.keys import Role
+from pdtbf.catalog.publish.summaries import summarise
+from pdtbf.catalog.ranking import read_ranking
 from pdtbf.catalog.review import wording
+from pdtbf.catalog.search.index import search_terms
 from pdtbf.catalog.terms import Doubt
 from pdtbf.catalog.web import admin_lists
 from tests.catalog.review.desk import admin_page, applied, entry
@@ -226,3 +230,35 @@ def test_a_duplicate_of_a_configured_source_asks_for_nothing(catalog, serve):
     applied(catalog, site, "/feed")
     [card] = admin_page(catalog, "tab=sources").cards
     assert ("already has this shop" in card, "delete that entry" in card) == (True, False)
+
+
+def test_an_id_finds_that_offer_alone(catalog):
+    catalog.feed("fox", item("a"), item("b", "Inkwell Pro 1"))
+    catalog.publish()
+    assert (found(catalog, "q=o1"), found(catalog, "q=pro+1")) == (["a"], ["b"])
+
+
+def test_hiding_and_showing_one_offer_leave_what_a_whole_summary_would(either):
+    long = "x" * 50
+    ends = ["T-Shirt well", "TS Hirt", "tshirt Café", "cafe 电热水壶", "水壶 1.5", f"{long} a", f"{long}y a 15", "", ""]
+    either.feed("fox", *(item(str(n), f"Inkwell Pro {end}", str(n // 2 + 1)) for n, end in enumerate(ends)))
+    either.publish()
+
+    def summaries(connection):
+        ranked = [each.id for each in read_ranking(connection, either.rows("offers")[0].product_id).offers]
+        return (
+            sorted(connection.execute(search_terms.select())),
+            ranked,
+            either.rows("price_steps"),
+            either.rows("products"),
+        )
+
+    for action in ("hide", "approve"):
+        for offer in either.rows("offers"):
+            assert either.post(f"/admin/offers/{offer.id}/{action}", role=Role.ADMIN).is_success
+            with either.database.reading() as connection:
+                quick = summaries(connection)
+            with either.database.writing(Lock.OFFERS) as connection:
+                summarise(connection, 1)
+            with either.database.reading() as connection:
+                assert quick == summaries(connection), (action, offer.title)
