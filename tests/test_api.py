@@ -54,6 +54,7 @@ def test_errors_are_raised_and_a_stored_crawl_can_be_opened(project, serve, caps
     assert (crawl.status()["pages"]["done"], len(list(crawl.records("pages"))), capsys.readouterr().err) == (3, 3, "")
 
 
+@pytest.mark.slow
 def test_the_documented_sink_plugs_in(project, serve):
     (group, names), *_ = tomllib.loads(examples("python.md", "toml")[0])["project"]["entry-points"].items()
     (info := project.folder / "installed/folder_sink-1.dist-info").mkdir(parents=True)

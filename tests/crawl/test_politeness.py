@@ -82,6 +82,7 @@ def shortest_rest_s(*sites):
     return min(after.began - before.ended for before, after in itertools.pairwise(hits))
 
 
+@pytest.mark.slow
 def test_no_host_has_more_than_per_host_requests_at_once(crawl):
     most = {name: site.most_at_once() for name, site in crawl[0].items()}
     assert PER_HOST < most.pop("wide") <= 6

@@ -86,6 +86,7 @@ def test_a_live_run_holds_the_lock_and_shows_its_status(project, serve):
     assert "Waiting for" in project.output("status")
 
 
+@pytest.mark.slow
 def test_a_finished_crawl_says_so_until_it_is_started_afresh(project, serve):
     site = serve(tree(10))
     project.configure(site.url("/0"))

@@ -65,6 +65,7 @@ def restore(project, name):
     (folder / "crawl.db").write_bytes(gzip.decompress((HERE / f"{name}.db.gz").read_bytes()))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_unfinished_crawl_of_each_format_is_read_resumed_and_recrawled(project, serve, version):
     proxy = serve(answer)

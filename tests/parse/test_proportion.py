@@ -48,6 +48,7 @@ def test_a_page_of_many_rows_is_matched_as_one_of_few(monkeypatch, select):
     assert any(few) and few == column(page, "dt", select) == [next(iter(each), None) for each in every]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "level", ["<div itemscope itemprop=a>", "<div itemscope>x", "<div itemprop=a>x", "<span itemprop=a>x<br>"]
 )

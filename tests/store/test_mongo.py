@@ -180,6 +180,7 @@ def test_a_view_is_fatal_rather_than_retried(task, sink, collection):
         sink.write([page(task, 1, 1, values(1))])
 
 
+@pytest.mark.slow
 def test_confirmed_records_survive_a_kill(server, task, sink):
     sink.write([page(task, 1, 1, values(1))])
     server.kill()

@@ -49,6 +49,7 @@ def test_records_become_offers_that_are_as_old_as_the_crawl(catalog, site, pass_
     assert "field 'title' is 'Inkwell Pro'" in failure(catalog)
 
 
+@pytest.mark.slow
 def test_only_a_whole_crawl_delists_an_item(catalog, site):
     catalog.project.run()
     catalog.publish()
@@ -62,6 +63,7 @@ def test_only_a_whole_crawl_delists_an_item(catalog, site):
     assert "has no records" in failure(catalog)
 
 
+@pytest.mark.slow
 def test_what_one_source_missed_never_stands_in_for_what_another_read(catalog, site):
     parse = [{"type": "css", "content": CONTENT}]
     tasks = [
@@ -77,6 +79,7 @@ def test_what_one_source_missed_never_stands_in_for_what_another_read(catalog, s
         assert catalog.lowest() == price
 
 
+@pytest.mark.slow
 def test_products_need_no_fields(catalog, serve):
     def item(name, price, more=""):
         return f"<title>{name}</title><h1>{name}</h1><p class=price>{price}</p>{more}<button>Add to cart</button>"
