@@ -9,7 +9,7 @@ from functools import lru_cache
 from typing import Any
 
 from pdtbf.parse.page import RuleError
-from pdtbf.parse.structured import StructuredItem, type_name
+from pdtbf.parse.structured import StructuredItem, listed, type_name
 
 PRODUCT_TYPES = frozenset({"product", "individualproduct", "productgroup", "productmodel", "someproducts"})
 # References can make a small page stand for a huge one.
@@ -73,7 +73,7 @@ class OfferReader:
 
     def nodes(self, value: Any) -> Iterator[StructuredItem]:
         """The objects that a property's value holds or refers to."""
-        for each in value if isinstance(value, list) else [value]:
+        for each in listed(value):
             node = {"@id": each} if isinstance(each, str) else each
             whole = self._by_id.get(str(node.get("@id")), {}) | node if isinstance(node, dict) else {}
             self._room -= len(whole) + 1

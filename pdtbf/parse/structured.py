@@ -22,6 +22,8 @@ from pdtbf.parse.steps import JsonStep
 
 StructuredItem = dict[str, Any]
 
+# By an item's `@source`.
+SYNTAX_NAMES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": "Open Graph"}
 MAX_ITEM_DEPTH = 64
 # With `itemref`, or two names for one property, a small page can stand for a huge one. Reading a character costs 1.
 MAX_MICRODATA_COST = 32_000_000
@@ -67,13 +69,13 @@ def of_types(items: list[StructuredItem], names: Set[str]) -> list[StructuredIte
             if isinstance(value, list):
                 stack += reversed(value)
             elif isinstance(value, dict):
-                if any(isinstance(name, str) and name.lower() in names for name in _listed(value.get("@type"))):
+                if any(isinstance(name, str) and name.lower() in names for name in listed(value.get("@type"))):
                     found.append(value | {"@source": top.get("@source")})
                 stack += reversed(value.values())
     return found
 
 
-def _listed(value: Any) -> list[Any]:
+def listed(value: Any) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
@@ -82,7 +84,7 @@ def one_or_all(values: list[Any]) -> Any:
 
 
 def type_names(value: Any) -> Any:
-    return one_or_all([type_name(name) if isinstance(name, str) else name for name in _listed(value)])
+    return one_or_all([type_name(name) if isinstance(name, str) else name for name in listed(value)])
 
 
 def json_ld_of(root: Element) -> Iterator[StructuredItem]:

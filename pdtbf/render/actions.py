@@ -133,7 +133,7 @@ class Actions:
             return None
         return FailedAction(f"{self._name}: it led to another page; use `follow` for pages that have their own URL")
 
-    async def _watch(self) -> None:
+    def _watch(self) -> None:
         async def dismiss(dialog: Dialog) -> None:
             self._traffic.misses.append(Miss.ELSEWHERE)
             with contextlib.suppress(Error):
@@ -144,13 +144,9 @@ class Actions:
 
         self._page.on("dialog", dismiss)
         self._page.on("pageerror", count_error)
-        # Playwright's `popup` comes only once the new window is ready, which may be after this page is read.
-        session = await self._page.context.new_cdp_session(self._page)
-        session.on("Page.windowOpen", lambda _: self._traffic.misses.append(Miss.ELSEWHERE))
-        await session.send("Page.enable")
 
     async def run(self) -> FailedAction | None:
-        await self._watch()
+        self._watch()
         is_ready, take_census, is_resumed = False, None, self.done > 0
         for index, action in list(enumerate(self._actions))[self.done :]:
             if action.wait_for is None and not is_ready:

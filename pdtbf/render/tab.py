@@ -46,6 +46,8 @@ class Tab:
         # The request for another page lacks the fragment, which may be its route.
         session = await self._context.new_cdp_session(page)
         session.on("Page.frameRequestedNavigation", lambda event: self._destinations.append(event["url"]))
+        # Playwright's `popup` comes only once the new window is ready, which may be after this page is read.
+        session.on("Page.windowOpen", self._note_pop_up)
         await session.send("Page.enable")
         self._post(self._order.on_open)
         drawing = asyncio.ensure_future(self._load(page))
@@ -143,6 +145,10 @@ class Tab:
         finally:
             self._unanswered.discard(future)
             self._active_at = monotonic()
+
+    def _note_pop_up(self, event: object) -> None:
+        if self._actions is not None:
+            self.misses.append(Miss.ELSEWHERE)
 
     def _note_if_missed(self, url: str, reply: Reply | None) -> None:
         if reply is None:

@@ -22,6 +22,10 @@ class Page(BaseModel, Generic[Item]):
     per_page: int
     items: list[Item]
 
+    @property
+    def last_page(self) -> int:
+        return max(-(-self.total // self.per_page), 1)
+
 
 class Price(BaseModel):
     currency: str

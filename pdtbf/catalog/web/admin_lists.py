@@ -62,7 +62,7 @@ def contents(service: Service, place: Place) -> dict[str, Any]:
         found = lists[place.tab](Paging(place.page, ROWS_PER_PAGE))
         if not found.items and place.page > 1:
             # As after deciding on the last row of the last page.
-            found = lists[place.tab](Paging(max(-(-found.total // ROWS_PER_PAGE), 1), ROWS_PER_PAGE))
+            found = lists[place.tab](Paging(found.last_page, ROWS_PER_PAGE))
         counts = {name: lists[name](Paging(1, 1)).total for name in ("queue", "corrections", "offers", "hidden")}
     return {
         "place": place._replace(page=found.page),

@@ -74,5 +74,5 @@ def _paging(request: Request, per_page: int) -> Paging:
 def _paged(request: Request, template: str, found: Page[Any], **values: Any) -> Response:
     """A list can be shorter than it was when its link was made. A page past its end leads to its last."""
     if found.page > 1 and not found.items:
-        return RedirectResponse(changed_query(request, page=max(-(-found.total // found.per_page), 1)), 302)
+        return RedirectResponse(changed_query(request, page=found.last_page), 302)
     return render(request, template, found=found, **values)

@@ -20,7 +20,6 @@ from pdtbf.parse.every_link import every_link
 from pdtbf.parse.fields import is_empty
 from pdtbf.parse.links import LinkCollector
 from pdtbf.parse.page import Document, Extraction, Page
-from pdtbf.parse.product.listed import listed_products
 from pdtbf.parse.relations import related_links
 from pdtbf.parse.steps import compile_selector, compile_step
 
@@ -62,6 +61,8 @@ def _lines(config: Config, task: Task, folder: Path, document: Document) -> Iter
             inputs = outputs
     for number, entry in enumerate(task.follow, 1):
         if entry.listed_products:
+            from pdtbf.parse.product.listed import listed_products
+
             yield f"Follow {number}, listed products: {counted(len(listed_products(page)), 'link')}"
         if entry.every_link:
             yield f"Follow {number}, every link: {counted(len(every_link(page)), 'link')}"

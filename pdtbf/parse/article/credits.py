@@ -9,12 +9,13 @@ from itertools import chain, islice
 
 from turbohtml import Element
 
-from pdtbf.parse.article.declared import Declared, listed, tidy
+from pdtbf.parse.article.declared import Declared, tidy
 from pdtbf.parse.article.outline import INLINE, Box
 from pdtbf.parse.article.roles import BoxRole
 from pdtbf.parse.article.titles import Titles
 from pdtbf.parse.automatic import Finding
 from pdtbf.parse.page import Page
+from pdtbf.parse.structured import listed
 
 _BOXES_BEFORE, _BOXES_AFTER = 5, 40
 _PARAGRAPH_SIZE = 100

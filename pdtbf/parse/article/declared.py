@@ -8,19 +8,14 @@ from typing import Any
 from pdtbf.parse.automatic import Finding
 from pdtbf.parse.html_tree import HtmlElement
 from pdtbf.parse.page import Page
-from pdtbf.parse.structured import StructuredItem, json_ld_of, page_items
+from pdtbf.parse.structured import SYNTAX_NAMES, StructuredItem, json_ld_of, listed, page_items
 
-_SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata"}
 _MAX_CHARS = 1000
 
 
 def tidy(value: Any) -> str:
     """Many templates escape a value twice, or escape it for HTML inside JSON."""
     return " ".join(unescape(value[:_MAX_CHARS]).split()) if isinstance(value, str) else ""
-
-
-def listed(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [] if value is None else [value]
 
 
 def _is_of_type(item: StructuredItem, *endings: str) -> bool:
@@ -55,7 +50,7 @@ class Declared:
         """Of the article, and then of the page."""
         for item in self._own_items:
             if item.get(name):
-                yield Finding(item[name], f"{_SOURCES[item['@source']]} {name}")
+                yield Finding(item[name], f"{SYNTAX_NAMES[item['@source']]} {name}")
 
     def name_of(self, thing: Any) -> str:
         """Of a person or an organization, which may be given by reference."""
@@ -82,7 +77,7 @@ class Declared:
         pages: dict[str, StructuredItem] = {}
         for top in self._items:
             source = top["@source"]
-            for item in (top, top.get("mainEntity")) if source in _SOURCES else ():
+            for item in (top, top.get("mainEntity")) if source != "opengraph" else ():
                 if not isinstance(item, dict):
                     continue
                 if _is_article(item):

@@ -12,7 +12,7 @@ from pdtbf.parse.automatic import Finding
 from pdtbf.parse.offers import PRODUCT_TYPES, Offer, OfferReader, comparable, term_of
 from pdtbf.parse.page import Page
 from pdtbf.parse.product.view import Node, fit_in_title, words_of
-from pdtbf.parse.structured import StructuredItem, extract_items
+from pdtbf.parse.structured import SYNTAX_NAMES, StructuredItem, extract_items, listed
 
 # These are products only when they are offered.
 _GOODS = frozenset({"book", "car", "vehicle", "motorcycle", "videogame", "softwareapplication", "musicalbum", "drug"})
@@ -23,8 +23,7 @@ _OF_NO_USE = frozenset(
     | {"breadcrumb", "breadcrumblist", "itemlistelement", "isrelatedto", "issimilarto", "additionalproperty"}
     | {"sitenavigationelement", "wpheader", "wpfooter", "wpsidebar", "postaladdress", "searchaction", "author"}
 )
-OPEN_GRAPH = "Open Graph"
-_SOURCES = {"json-ld": "JSON-LD", "microdata": "microdata", "opengraph": OPEN_GRAPH}
+OPEN_GRAPH = SYNTAX_NAMES["opengraph"]
 _ARTICLES = ("article", "newsarticle", "blogposting", "review")
 _LONE_PRICE = "[itemprop=price], [property=price], [property='schema:price'], [property='v:price']"
 _SAME = 0.6
@@ -32,12 +31,12 @@ _SEPARATOR = re.compile(r" [|–—―·•»:-]+ ")
 
 
 def source_of(item: StructuredItem) -> str:
-    return _SOURCES.get(item.get("@source", ""), "structured data")
+    return SYNTAX_NAMES.get(item.get("@source", ""), "structured data")
 
 
 def strings_in(value: Any, keys: tuple[str, ...] = ("name", "value")) -> Iterator[str]:
     """A property may be repeated, or be an object with a name, and its text may be escaped once too often."""
-    for each in value if isinstance(value, list) else [value]:
+    for each in listed(value):
         if isinstance(each, dict):
             each = next(filter(None, map(each.get, keys)), None)
         if isinstance(each, str | int) and not isinstance(each, bool) and (text := html.unescape(str(each)).strip()):
@@ -111,11 +110,11 @@ class MarkedUp:
 
     def amount(self, value: Any) -> Decimal | None:
         """Shops write 0 for a price that they do not tell."""
-        for each in value[:1] if isinstance(value, list) else [value]:
-            if each is not None and not isinstance(each, bool):
-                number = self._page.reading.number(each, "price", None, self._page.language, True)
-                return Decimal(str(number)) if number and number > 0 else None
-        return None
+        first = next(iter(listed(value)), None)
+        if first is None or isinstance(first, bool):
+            return None
+        number = self._page.reading.number(first, "price", None, self._page.language, True)
+        return Decimal(str(number)) if number and number > 0 else None
 
     def name_of(self, product: StructuredItem) -> str:
         """Sloppy microdata gives a product the names of its brand and its neighbours too."""
@@ -131,7 +130,7 @@ class MarkedUp:
                 {"offers": [each for each in strays if "price" in each or "lowPrice" in each or "availability" in each]}
             )
             if offers:
-                yield _SOURCES[source], comparable(offers)
+                yield SYNTAX_NAMES[source], comparable(offers)
 
         def first(*names: str) -> Any:
             return next(

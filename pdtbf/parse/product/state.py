@@ -57,14 +57,10 @@ class State:
         """From each object, or else from its variants if they agree."""
         for each in self._objects:
             value = _value(each, keys)
-            if (
-                value is None
-                and len(
-                    values := {str(found): found for v in _variants(each) if (found := _value(v, keys)) is not None}
-                )
-                == 1
-            ):
-                [value] = values.values()
+            if value is None:
+                theirs = (_value(variant, keys) for variant in _variants(each))
+                distinct = {str(found): found for found in theirs if found is not None}
+                value = distinct.popitem()[1] if len(distinct) == 1 else None
             if value is not None:
                 yield value
 
