@@ -22,6 +22,8 @@ _CAN_BE_ORDERED = re.compile("instock|limited|only$|preorder|presale|backorder|m
 _GTINS = ("gtin13", "gtin", "gtin12", "gtin14", "gtin8", "isbn", "ean", "upc", "product:ean", "product:upc")
 # In levels above the title.
 _REACH_OF_DESCRIPTIONS = 5
+# A bare "<" is text, as in "size <M>".
+_TAG = re.compile(r"</\w+>|<(?:br|p|li|div|span|strong|img|hr|h\d|[uo]l)\b|<[bi]>|<!--", re.I)
 _DESCRIPTIONS = ":is(div, p, section):is([class*=description i], [id*=description i])"
 
 
@@ -97,8 +99,9 @@ def _codes(found: Evidence) -> Iterator[Finding]:
     yield from marked.shared_by_offers("sku")
     if found.view:
         yield from codes_named_sku(found.view)
+    yield from found.in_state("sku")
     yield from found.ids_in_url()
-    for value, source in marked.values("productID", "productId", "productGroupID"):
+    for value, source in marked.values("productID", "productId", "productGroupID", "product:retailer_item_id"):
         yield Finding(re.sub(r"\A(?:sku|mpn|isbn|upc):\s*", "", value).partition(" ")[0], source)
     yield from found.in_state(*SKU_KEYS)
     if found.view:
@@ -124,7 +127,7 @@ def _valid_gtins(findings: Iterable[Finding]) -> Iterator[Finding]:
 def _brands(found: Evidence) -> Iterator[Finding]:
     for value, source in chain(found.marked.values("brand", "manufacturer", "product:brand"), found.labelled("brand")):
         # Microdata on a whole line takes its label in.
-        yield Finding(" ".join(value.rpartition(": ")[2].split()), source)
+        yield Finding(" ".join((value.rpartition(": ")[2] if source == "microdata" else value).split()), source)
     if not found.marked.products:
         yield from found.in_state("brand", "vendor")
 
@@ -142,7 +145,7 @@ def _descriptions(found: Evidence) -> Iterator[Finding]:
 
 
 def _as_text(finding: Finding) -> Finding:
-    return finding._replace(value=lines_of(parse_fragment(finding.value))) if "<" in finding.value else finding
+    return finding._replace(value=lines_of(parse_fragment(finding.value))) if _TAG.search(finding.value) else finding
 
 
 def _images(found: Evidence) -> Iterator[Finding]:

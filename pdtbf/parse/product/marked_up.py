@@ -59,6 +59,7 @@ class MarkedUp:
         found = [each for item in items for each in self._products_in(item)]
         self.lists_others = len({next(strings_in(each.get("name")), "") for each in found}) > 1
         self._found, self._root = found, root
+        self._shown_price: float | None = None
         self._loose = [item for item in items if term_of(item.get("@type")) in ("offer", "aggregateoffer")]
         self._take(self._own(found))
 
@@ -70,8 +71,8 @@ class MarkedUp:
             for product in self.products
             for variant in self._reader.nodes(product.get("hasVariant"))
         ]
-        # The one that the page's URL asks for.
-        self.variant: StructuredItem = {}
+        # The only one, or the one that the page asks for or shows.
+        self.variant = self.variants[0] if len(self.variants) == 1 else {}
         self.names = list(dict.fromkeys(filter(None, map(self.name_of, self.products))))
         # Each syntax's comparable offers.
         self.offers = [(source, offers) for source, offers in self._offers() if offers]
@@ -82,6 +83,10 @@ class MarkedUp:
             offers = (offer for each in self._found for offer in self._reader.offers_of(each))
             if any(offer.price and float(offer.price) == price for offer in offers):
                 self._take(self._found)
+        # It may also open on a variant that is sold out, and so not among its comparable offers.
+        elif self.offers and all(float(each.price or 0) != price for _, offers in self.offers for each in offers):
+            self._shown_price = price
+            self._take(self.products)
 
     def values(self, *names: str) -> Iterator[Finding]:
         for item in (self.variant, *self.products, self.open_graph):
@@ -149,17 +154,25 @@ class MarkedUp:
             yield "microdata", self._reader.offers_of({"offers": {"price": prices[0].attr("content")}})
 
     def _asked_for(self, offers: list[tuple[StructuredItem, Offer]]) -> list[Offer]:
-        """Where each variant has a URL, and the page's is one of them, the other variants do not count."""
+        """Where each variant has a URL, and the page asks for one or shows its price, the others do not count."""
         urls = [offer.item.get("url") or owner.get("url") for owner, offer in offers]
         if len(offers) > 1 and all(urls):
             here = [pair for pair, url in zip(offers, urls, strict=True) if self._is_here(url)]
+            here = here or [
+                pair for pair in offers if pair[1].is_new and float(pair[1].price or 0) == self._shown_price
+            ]
             if len(here) == 1:
                 [(owner, offer)] = offers = here
                 self.variant = self.variant or owner | {"sku": offer.item.get("sku") or owner.get("sku")}
         return [offer for _, offer in offers]
 
     def _is_here(self, url: Any) -> bool:
-        return any(normalize(each, self._page.base) == self._page.url for each in strings_in(url))
+        """A link may add parameters to a variant's own, such as where it was clicked."""
+        path, _, query = self._page.url.partition("?")
+        urls = ((normalize(each, self._page.base) or "").partition("?") for each in strings_in(url))
+        return any(
+            its_path == path and {*its_query.split("&")} <= {*query.split("&")} for its_path, _, its_query in urls
+        )
 
     def _products_in(self, item: StructuredItem) -> Iterator[StructuredItem]:
         inner = [(item, each) for way in _WAYS_IN for each in self._reader.nodes(item.get(way))]

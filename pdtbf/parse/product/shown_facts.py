@@ -5,15 +5,17 @@ from collections.abc import Iterator
 
 from pdtbf.parse.automatic import Finding
 from pdtbf.parse.product import vocabulary as words
-from pdtbf.parse.product.view import Node, Vicinity
+from pdtbf.parse.product.view import Node, Vicinity, is_page_link
 
 IN_STOCK, OUT_OF_STOCK = "in_stock", "out_of_stock"
 # In pieces of text after the title.
 _REACH_OF_STOCK = 80
-_CODE = r"(?=[\w./-]*\d)[a-z\d][\w./-]{1,38}[a-z\d]"
+_CODE = r"(?=[\w./+#-]*\d)[a-zа-я\d][\w./+#-]{1,38}[a-zа-я\d](?:\(\w{1,5}\))?"
 _SPACED_CODE = r"(?-i:(?=.*\d)[A-Z\d][A-Z\d./-]*(?: [A-Z\d./-]+){1,3})\Z"
-# Without a digit, only capitals after a colon tell a code from the next words.
-_LETTER_CODE = r"(?-i:[A-Z][A-Z_-]{2,38})\Z"
+# These could be words or a count, so they must stand alone.
+_WEAK_CODE = r"(?-i:[A-Z][A-Z_-]{2,38}|[a-z]+(?:[_-][a-z]+)+|\d\d)\Z"
+_SENTENCE_GOES_ON = re.compile(r" [a-zà-ÿа-я]{2}")
+_MARKS = " .:#：-"
 _WITH_SKU = "[data-sku], [data-product-sku], [data-product_sku], input[name=sku], meta[itemprop=sku]"
 _SKU_ATTRIBUTES = ("data-sku", "data-product-sku", "data-product_sku", "value", "content")
 _DISABLED = re.compile(r"disabled(?![\w\]]*:)")
@@ -26,7 +28,7 @@ def _labelled(label: str, value: str) -> tuple[re.Pattern[str], re.Pattern[str]]
 
 
 _LABELS = {
-    "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}|{_LETTER_CODE}"),
+    "sku": _labelled(words.SKU_LABEL, rf"{_SPACED_CODE}|{_CODE}|{_WEAK_CODE}"),
     "gtin": _labelled(words.GTIN_LABEL, r"\d[\d-]{6,15}\d"),
     "brand": _labelled(words.BRAND_LABEL + r"\s*(?:[:：]|\Z)", r"\w[^:|]{0,39}\Z"),
 }
@@ -39,16 +41,26 @@ def labelled_values(view: Vicinity, kind: str) -> Iterator[Finding]:
         if len(text) > 70 or not (found := label.match(text) or ("|" in text and _after_a_bar(label, text))):
             continue
         rest = view.texts[index][found.end() :].partition(" | ")[0]
-        if not rest.strip(" .:#：-"):
-            rest = next((each for each in view.texts[index + 1 : index + 3] if each.strip(" .:#：-")), "")
+        is_joined = bool(rest.strip(_MARKS)) and rest.lstrip(" .").startswith((":", "#", "："))
+        rest = rest if rest.strip(_MARKS) else _piece_after(view, index)
         node = view.nodes[index]
         if not (match := value.match(rest)):
             continue
+        # As in "Reference 600-series steel", or in "30-day returns" after a label that was left empty.
+        if not is_joined and _SENTENCE_GOES_ON.match(rest, match.end()):
+            continue
         # Any words may follow a menu's "Brand".
-        is_a_number = kind != "brand" and any(map(str.isdigit, match[1]))
-        is_a_label = is_a_number or ":" in text or node.tag in ("th", "td", "dt")
+        is_a_number = kind != "brand" and len(match[1]) > 2 and any(map(str.isdigit, match[1]))
+        is_named = kind == "sku" and kind in " ".join(view.names_around(node, 2)).split()
+        is_a_label = is_a_number or is_named or ":" in text or node.tag in ("th", "td", "dt")
         if is_a_label and view.is_own(node) and not view.part(node).is_link:
             yield Finding(match[1], f"the label {view.texts[index][found.start() : found.end()].strip()!r}")
+
+
+def _piece_after(view: Vicinity, index: int) -> str:
+    """Unless it heads the next row."""
+    pieces = zip(view.texts[index + 1 : index + 3], view.nodes[index + 1 : index + 3], strict=True)
+    return next(("" if node.tag in ("th", "dt") else text for text, node in pieces if text.strip(_MARKS)), "")
 
 
 def _after_a_bar(label: re.Pattern[str], text: str) -> re.Match[str] | None:
@@ -73,10 +85,16 @@ def codes_named_sku(view: Vicinity) -> Iterator[Finding]:
 
 def codes_in_attributes(view: Vicinity) -> Iterator[Finding]:
     """Only if there is just one, since each variant has its own."""
-    nodes = (node for node in view.scope.select(_WITH_SKU)[:100] if not view.is_of_another(node))
+    nodes = (node for node in view.scope.select(_WITH_SKU)[:100] if not (view.is_of_another(node) or _is_a_tile(node)))
     codes = {next(filter(None, map(node.attr, _SKU_ATTRIBUTES)), "").strip() for node in nodes} - {""}
     if len(codes) == 1:
         yield Finding(codes.pop(), "an attribute named sku")
+
+
+def _is_a_tile(node: Node) -> bool:
+    """All its words lead to a page, as those of a recommended product do."""
+    link = node.select_one("a[href]")
+    return link is not None and is_page_link(link) and "" != link.text.strip() == node.text.strip()
 
 
 def is_shown_as_a_code(view: Vicinity, code: str) -> bool:

@@ -50,8 +50,12 @@ class State:
     def __init__(self, root: Node, names: list[str]) -> None:
         wanted = [each for each in map(words_of, names) if each]
         texts = script_texts(root.select(_HOLDERS))
-        places = ((text, at) for text in texts for at in islice(_mentions(text, wanted), _MAX_MENTIONS_IN_SCRIPT))
-        self._objects = [_plain(found) for place in islice(places, _MAX_MENTIONS) if (found := _object_around(*place))]
+        places = ((text, *each) for text in texts for each in islice(_mentions(text, wanted), _MAX_MENTIONS_IN_SCRIPT))
+        best_first = sorted(islice(places, _MAX_MENTIONS), key=lambda place: -place[2])
+        named = [(_plain(found), fit) for text, at, fit in best_first if (found := _object_around(text, at))]
+        # A name that is only like the product's is a variant's if it has the same price, and else a neighbour's.
+        prices = {_price_text(each) for each, fit in named if fit == named[0][1]} - {""}
+        self._objects = [each for each, _ in named if not prices or _price_text(each) in ("", *prices)]
 
     def values(self, keys: tuple[str, ...]) -> Iterator[Any]:
         """From each object, or else from its variants if they agree."""
@@ -74,6 +78,11 @@ class State:
                     yield price, isinstance(price, int) and ("handle" in each or "publictitle" in each)
 
 
+def _price_text(data: dict[str, Any]) -> str:
+    """Alike for 24.5, "24.50" and 2450."""
+    return re.sub(r"\D", "", str(_value(data, PRICE_KEYS) or "")).rstrip("0")
+
+
 def script_texts(holders: list[Node]) -> Iterator[str]:
     """Those that speak of a price."""
     for node in holders:
@@ -85,8 +94,8 @@ def script_texts(holders: list[Node]) -> Iterator[str]:
                 yield "\\".join(part.replace('\\"', '"') for part in text.split("\\\\"))
 
 
-def _mentions(text: str, wanted: list[frozenset[str]]) -> Iterator[int]:
-    """Where a name or a title is the product's."""
+def _mentions(text: str, wanted: list[frozenset[str]]) -> Iterator[tuple[int, float]]:
+    """Where a name or a title is like the product's, and how like."""
     # A word that any escaping leaves alone spares the decoding of most names.
     plain = [word for each in wanted for word in each if word.isascii()]
     clue = re.compile("|".join(plain), re.I) if plain else None
@@ -94,8 +103,8 @@ def _mentions(text: str, wanted: list[frozenset[str]]) -> Iterator[int]:
         if len(match[1]) < 1000 and (clue is None or clue.search(match[1])):
             name = read_literal(f"[{match[1]}]") if "\\" in match[1] else [match[1]]
             own = words_of(str(name[0])) if name else frozenset()
-            if any(likeness(own, each) >= _SAME for each in wanted):
-                yield match.start()
+            if (fit := max((likeness(own, each) for each in wanted), default=0)) >= _SAME:
+                yield match.start(), fit
 
 
 def _object_around(text: str, position: int) -> dict[str, Any] | None:

@@ -220,7 +220,7 @@ def _inside(outer: Part, node: Node) -> Part:
     tag, classes, style = node.tag, node.attr("class") or "", node.attr("style") or ""
     written = " ".join(filter(None, map(node.attr, _NAMING_ATTRIBUTES)))
     names, is_named_elsewhere = _read_names(written[:_MAX_PIECE_CHARS])
-    is_link = tag == "a" and _is_page_link(node)
+    is_link = tag == "a" and is_page_link(node)
     # A class such as `hidden md:block` hides an element only on some screens.
     is_hidden = words.HIDDEN_NAME.search(classes) and not re.search(
         r"\b(?:sm|md|lg|xl)[:-](?:block|flex|inline)", classes
@@ -278,7 +278,7 @@ def _teasing(node: Node) -> int:
     first = node if node.tag == "a" else node.select_one("a, img")
     if first is None or len(text := node.text) > 20_000 or len(text := "".join(text.split())) > 600:
         return 0
-    links = [each for each in ([node] if node.tag == "a" else node.select("a[href]")[:8]) if _is_page_link(each)]
+    links = [each for each in ([node] if node.tag == "a" else node.select("a[href]")[:8]) if is_page_link(each)]
     if not _DIGIT.search(text):
         return 0
     if not links:
@@ -288,7 +288,7 @@ def _teasing(node: Node) -> int:
     )
 
 
-def _is_page_link(link: Node) -> bool:
+def is_page_link(link: Node) -> bool:
     return _NO_PAGE.search(link.attr("href") or "") is None
 
 

@@ -116,7 +116,7 @@ OTHER_LEAD = re.compile(
     "(?:"
     + _word(r"""
     save saving savings discount coupon voucher rebate cashback earn shipping delivery postage over above spend
-    orders?_of payments?_of instal+ments?_of or_more (?:members?.?s?|club|trade|loyalty)_price
+    orders?_of payments?_of instal+ments?_of or_more (?<!non.)members?.?s?(?:_price|_only)? (?:club|trade|loyalty)_price
     both together bundle_price deposit fee tax vat subtotal
     estimate unit_price credit warranty plan sparen? ersparnis rabatt versand\w* lieferung grundpreis pfand économi\w+
     remise livraison port dont (?:offerte?|gratuite?)_dès éco.?part\w* ahorr\w+ descuento envío cuotas?(?:_de)?
@@ -139,7 +139,7 @@ OTHER_TAIL = re.compile(
     off discount savings? cashback shipping(?!_?(?:free|incl|:)) delivery(?!_?(?:free|incl|:)) postage or_more monthly
     mtl monatlich versand(?!_?(?:frei|inkl)) rabatt gespart de_(?:réduction|remise|descuento|desconto) d.achat korting
     x_?\d+ (?:each_)?(?:when|if)_you with_(?:\w+_)?(?:code|coupon|card) mit_(?:code|gutschein) avec_le_code
-    (?:in|en|em)_\d+_?(?:x|interest|instal\w+|payments|raten|fois|cuotas|rate|vezes)
+    (?:in|en|em)_\d+_?(?:x|interest|instal\w+|payments|raten|fois|cuotas|rate|vezes) for_members für_mitglieder
 """)
     + ")"
 )
@@ -181,7 +181,8 @@ FORMER_NAME = re.compile(
 )
 OTHER_NAME = re.compile(
     r"\b(?:sav(?:e|ings?)|shipping|delivery|postage|instal+ments?|financ\w+|monthly|parcel\w*|cuotas?|coupon"
-    r"|warranty|subtotal|estimate|tiers?|per unit|price per|ecotax|points|addons?|grundpreis|omnibus|regulation)\b"
+    r"|warranty|subtotal|estimate|tiers?|per unit|price per|ecotax|points|addons?|grundpreis|omnibus|regulation"
+    r"|(?<!non )members?)\b"
 )
 # The parts of a page that are about other products, or about none.
 ELSEWHERE_NAME = re.compile(

@@ -95,6 +95,12 @@ def test_structured_data_in_its_real_forms(markup):
         "<p class=price-standard>$24.50</p>",
         f"<ul>{CARDS.replace(BUY, '')}</ul><p class=price>$24.50</p>",
         "<div class=upsell><p class=price>$12.00</p></div><p class=price>$24.50</p>",
+        "<p class=price>$24.50</p><p class=price>Members: $19.00</p>",
+        "<p class=price>$24.50</p><p class=price>$19.00 for members</p>",
+        "<p class=price>$24.50</p><p class=member-price>$19.00</p>",
+        "<p class=price>Non-members: $24.50</p><p class=price>Members: $19.00</p>",
+        "<p class=price>Non-member price: $24.50</p>",
+        "<p class=non-member-price>$24.50</p><p class=member-price>$19.00</p>",
         "<p>Цена: 24,50 руб.</p>",
         "<p>价格：￥24.50</p>",
     ],
@@ -119,6 +125,11 @@ def test_the_page_outweighs_data_that_it_belies(shown, price):
         (
             'x = {"a": {"name": "Tea Cosy", "price": 3.5}, "b": {"sku": "K-1", "name": "Copper Kettle", '
             '"price": {"current": {"value": 24.5}}}}',
+            24.5,
+        ),
+        (
+            'x = [{"name": "Copper Kettle Lid", "sku": "L-1", "price": 3.5}];'
+            'y = {"name": "Copper Kettle", "sku": "K-1", "price": 24.5}',
             24.5,
         ),
         # It may be in cents, and the page does not say.
@@ -172,6 +183,31 @@ def test_a_shared_sign_is_settled_or_null(price, url, lang, more, code):
         (json_ld(kettle(sku="N/A", brand="{{brand}}")), "sku", None),
         ("<p>Product code: <b>175004 5066</b></p>", "sku", "175004 5066"),
         ("<b class='meta sku'>HB095</b>", "sku", "HB095"),
+        *((f"<p>SKU: {code}</p>", "sku", code) for code in ("K100+BLK", "K100(B)", "K#100", "ЧК-1024", "42", "k-red")),
+        ("<p>SKU: K100 (in red)</p>", "sku", "K100"),
+        ("<p>SKU: K100 in red</p>", "sku", "K100"),
+        ("<p>SKU: unknown</p>", "sku", None),
+        ("<div class='attribute sku'><b>SKU</b><div>K-RED</div></div>", "sku", "K-RED"),
+        ("<p>SKU:</p><p>30-day returns</p>", "sku", None),
+        ("<p>SKU:</p><p>Eco-friendly</p>", "sku", None),
+        ("<table><tr><th>SKU:<td><tr><th>UPC<td>n/a</table>", "sku", None),
+        ("<p>SKU:</p><p>UPC: none</p>", "sku", None),
+        ("<ul><li>Reference 600-series steel</ul>", "sku", None),
+        ("<h2>You may like</h2><div data-sku=H-9><a href=/hat>Hat</a></div>", "sku", None),
+        ("<meta property=product:retailer_item_id content=K-55>", "sku", "K-55"),
+        (json_ld(kettle(productGroupID="798", hasVariant=[kettle(sku="K-S")])), "sku", "K-S"),
+        (
+            json_ld(kettle(productID="798")) + "<script>x = {name: 'Copper Kettle', price: 24, sku: 'K-1'}</script>",
+            "sku",
+            "K-1",
+        ),
+        (
+            "<script>[{name: 'Copper Kettle Lid', sku: 'L1', price: 3}, {name: 'Copper Kettle', price: 24}]</script>",
+            "sku",
+            None,
+        ),
+        (json_ld(kettle(brand="Re: Done")), "brand", "Re: Done"),
+        (json_ld(kettle(description="For a<b in size <M> only")), "description", "For a<b in size <M> only"),
         ("<p>EAN: 4006381333931</p>", "gtin", "4006381333931"),
         ("<p>EAN: 4006381333932</p>", "gtin", None),
         (json_ld(kettle(gtin="4006381333931"), kettle(gtin="96385074")), "gtin", None),
@@ -202,6 +238,23 @@ def test_other_fields(body, field, value):
 )
 def test_a_listing_or_an_article_is_no_product(body):
     assert read(body) is None
+
+
+@pytest.mark.parametrize(
+    ("query", "shown", "expected"),
+    [
+        ("?variant=2&from=search", "", (29, "K-2", "out_of_stock")),
+        ("", "<p class=price>$29.00</p>", (29, "K-2", "out_of_stock")),
+        ("?from=search", "<p class=price>$24.00</p>", (24, "K-1", "in_stock")),
+    ],
+)
+def test_price_sku_and_stock_are_those_of_one_variant(query, shown, expected):
+    offers = [
+        {"price": price, "sku": f"K-{number}", "availability": stock, "url": f"/kettle?variant={number}"}
+        for number, price, stock in ((1, 24, "InStock"), (2, 29, "OutOfStock"))
+    ]
+    found = read(json_ld(kettle(offers=offers)) + shown + BUY, url=f"http://shop.test/kettle{query}")
+    assert (found["price"], found["sku"], found["availability"]) == expected
 
 
 def test_content_adds_and_replaces_fields():
