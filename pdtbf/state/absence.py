@@ -56,6 +56,8 @@ class Fate(Enum):
     UNLINKED = auto()
     # Unlinked, but its link may have moved to a listing that failed.
     DOUBTFUL = auto()
+    # Unlinked, beside a link that has failed since an earlier pass. If it was doubtful then, it still is.
+    BESIDE_A_FAULT = auto()
 
 
 def fates_by_status(statuses: UrlStatus) -> list[Fate | None]:
@@ -97,6 +99,8 @@ class Absence:
         self._has_a_leading_page_failed = False
         # By id: URLs that ended in a fault, pages that lost links, and pages with links new to them.
         self._is_hidden, self._lost_links, self._gained_links = (bytearray(len(db.statuses.by_id)) for _ in range(3))
+        # By id: pages with a link that failed and never gave a record. It may be another page's new address.
+        self._unlinked_from: dict[int, Fate] = {}
         # What the hidden pages linked to when they were last read, if their lists were kept.
         db.sql.execute("DROP TABLE IF EXISTS temp.hidden_links")
         db.sql.execute("CREATE TEMP TABLE hidden_links (page BLOB PRIMARY KEY) WITHOUT ROWID")
@@ -136,6 +140,13 @@ class Absence:
         self._note_hidden(row, has_failed=has_failed)
         while row.parent is not None and (row.options or PLAIN).hops:
             self._note_hidden(row := self._db.row(row.parent), has_failed=False)
+        if has_failed and row.parent is not None and not self._shapes(row.fingerprint):
+            if self._is_new(row.fingerprint):
+                self._unlinked_from[row.parent] = Fate.DOUBTFUL
+            self._unlinked_from.setdefault(row.parent, Fate.BESIDE_A_FAULT)
+
+    def _is_new(self, page: bytes) -> bool:
+        return (trail := self._trail(page)) is None or trail[1] < self._db.meta.pass_number - 1
 
     def _note_hidden(self, row: Row, *, has_failed: bool) -> None:
         db, page = self._db, row.fingerprint
@@ -143,8 +154,7 @@ class Absence:
         may_lead_on = has_failed and (row.task in self._leading_tasks or (row.options or PLAIN).sitemap)
         self._has_a_leading_page_failed |= may_lead_on
         if not self.has_a_listing_failed:
-            is_new = (trail := self._trail(page)) is None or trail[1] < db.meta.pass_number - 1
-            self.has_a_listing_failed = (is_new and may_lead_on) or self._was_a_listing(page)
+            self.has_a_listing_failed = (may_lead_on and self._is_new(page)) or self._was_a_listing(page)
         for bare, rich in db.sql.execute("SELECT bare_links, rich_links FROM kept WHERE fingerprint = ?", (page,)):
             links = split_fingerprints(db.link_lists.unpack(bare))
             pages = [*links, *(link.fingerprint for link in db.unpack_links(rich))]
@@ -185,7 +195,7 @@ class Absence:
             return Fate.HIDDEN
         if met := self._met(page):
             return met[1]
-        if self._links_are_lost:
+        if self._links_are_lost or not self._db.statuses.has_read_anything:
             return Fate.HIDDEN
         # Back along the way by which it was last found. The pages on that way share its fate.
         way: dict[bytes, None] = {}
@@ -213,5 +223,9 @@ class Absence:
         url_id, fate = met
         if fate is Fate.HIDDEN or self._lost_links[url_id]:
             return Fate.HIDDEN, page
-        may_have_moved = fate is not Fate.READ or self._gained_links[url_id]
-        return Fate.DOUBTFUL if may_have_moved and self.has_a_listing_failed else Fate.UNLINKED, page
+        # A sitemap that is missing says nothing of the pages that it listed.
+        if fate is Fate.REMOVED and (self._db.row(url_id).options or PLAIN).sitemap:
+            return Fate.HIDDEN, page
+        if self.has_a_listing_failed and (fate is not Fate.READ or self._gained_links[url_id]):
+            return Fate.DOUBTFUL, page
+        return self._unlinked_from.get(url_id, Fate.UNLINKED), page

@@ -130,6 +130,8 @@ class Comparison:
             return _Standing.HIDDEN
         if fate is Fate.DOUBTFUL or (fate is Fate.READ and version.task in absence.cut_short):
             return _Standing.DOUBTED
+        if fate is Fate.BESIDE_A_FAULT and version.is_doubted:
+            return _Standing.DOUBTED
         may_have_moved = may_have_moved or version.is_doubted
         return _Standing.DOUBTED if may_have_moved and absence.has_a_listing_failed else _Standing.LOST
 

@@ -266,3 +266,17 @@ def test_a_table_of_no_changes_has_its_header(project, serve, pdtbf):
         pdtbf("changes", "-o", "out.csv")
         header, *lines = (project.folder / "out.csv").read_text(encoding="utf-8-sig").splitlines()
         assert (header, len(lines)) == ("_change,name,price,_before,_id,_url,_task,_fetched_at", rows)
+
+
+def test_the_pages_of_a_sitemap_that_answers_404_are_not_pruned(project, serve):
+    site = serve(pages := {f"/p{n}": product(n, n) for n in range(2)})
+    for n in range(2):
+        entries = f"<urlset><url><loc>{site.url(f'/p{n}')}</loc></url></urlset>"
+        pages[f"/{n}.xml"] = Answer(entries, headers={"Content-Type": "application/xml"})
+    project.configure(
+        tasks=[{"task_id": "t", "sitemaps": [site.url("/0.xml"), site.url("/1.xml")], "parse": [PRODUCT]}]
+    )
+    project.run()
+    del pages["/1.xml"]
+    project.run("--recrawl", "--prune")
+    assert (changes(project), names(project)) == ([], ["p0", "p1"])

@@ -292,3 +292,20 @@ def test_what_a_renamed_button_leaves_unloaded_is_not_gone(make, signs, is_gone)
     for sign in signs:
         crawl.db.note_sign(sign, crawl.config.tasks[0].task_id, SITE)
     assert crawl.finish({"/": (items("ab"), [])}) == [("gone", "c")] * is_gone
+
+
+def test_a_page_whose_new_address_fails_is_not_gone_until_that_is_read(crawl):
+    crawl.night(shop("ab"))
+    broken = shop("aB") | {"/B": "http_403"}
+    assert [crawl.night(each) for each in (broken, broken, shop("aB"))] == [[], [], [("gone", "b"), ("new", "B")]]
+
+
+def test_a_link_that_always_failed_keeps_no_neighbour_from_being_gone(crawl):
+    crawl.night(shop("abZ") | {"/Z": "http_403"})
+    assert crawl.night(shop("aZ") | {"/Z": "http_403"}) == [("gone", "b")]
+
+
+def test_a_site_whose_only_start_url_answers_404_has_not_lost_the_pages_behind_it(crawl):
+    site = shop("ab")
+    crawl.night(site)
+    assert [crawl.night(each) for each in (site | {"/": "http_404"}, site)] == [[], []]
