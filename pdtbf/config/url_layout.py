@@ -248,6 +248,9 @@ def _column(rows: Rows, spec: UrlFile) -> int:
         return int(wanted) - 1
     counts = Counter(n for row in data for n, cell in enumerate(row) if url_in(cell))
     header = max(rows[: rows.index(data[0])], key=_filled, default=[])
+    # In our own rows for a list, `_url` is empty wherever the page failed.
+    if "_input_url" in header:
+        return header.index("_input_url")
     if len(named := [n for n in counts if _URL_HEADER.fullmatch(_name(_cell(header, n)))]) == 1:
         return named[0]
     columns = sorted(n for n, count in counts.items() if 2 * count >= max(counts.values()))

@@ -4,14 +4,21 @@ import hashlib
 import pickle
 import sys
 from collections.abc import Callable, Iterator, Mapping
+from datetime import date, time, timedelta, timezone
+from enum import Enum
 from functools import partial
+from numbers import Number
+from pathlib import PurePath
 from types import CodeType, FunctionType, MethodType
 from typing import Any
+from uuid import UUID
 
 from pdtbf.base.errors import UsageError
 
 Callables = dict[str, Callable[[Any], Any]]
 _MAX_DEPTH = 20
+# The `repr` of each says all that there is to it.
+_PLAIN = (str, bytes, Number, type(None), date, time, timedelta, timezone, PurePath, UUID, Enum, range)
 
 
 def name_callables(config: Mapping[str, Any]) -> tuple[dict[str, Any], Callables]:
@@ -90,7 +97,7 @@ def _digest(value: Any) -> str:
 
 
 def _parts(value: Any, around: tuple[int, ...]) -> Iterator[str]:
-    if isinstance(value, str | bytes | int | float | None):
+    if isinstance(value, _PLAIN):
         yield repr(value)
     elif id(value) not in around and len(around) < _MAX_DEPTH:
         yield type(value).__qualname__

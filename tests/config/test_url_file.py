@@ -39,6 +39,7 @@ def read(tmp_path):
         f"Preis, netto;Seite\n1,5;{A}\n2,5;{B}\n",
         f'Export,,\n,,\nname, page, mail\n"two\nlines", "{A}", a@shop.test\n#x,{A}/old,\nShop.com, {B},\n',
         f'name,page\n"open quote,{A}\n"5" mug" ,{B}\n',
+        f"_input_url,_outcome,_url\n{A},done,{A}/moved\n{B},http_404,\n",
         f"logo,Website\n{A}.png,shop.test/a\n{B}.png,shop.test/b\n",
         f'id,link\n1,"=HYPERLINK(""{A}"",""a"")"\n2,{B}\n',
     ],

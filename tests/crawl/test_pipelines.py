@@ -1,9 +1,14 @@
 """A task's `pipeline`, and callables in `pdtbf.run`."""
 
+import pickle
 import re
 import subprocess
 import sys
 import threading
+from datetime import date, timedelta
+from decimal import Decimal
+from fractions import Fraction
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +16,7 @@ import pdtbf
 from pdtbf.config import config_from_dict
 from pdtbf.launch import compile_config
 from pdtbf.parse.page import Document, RuleError
-from pdtbf.process.callables import name_callables
+from pdtbf.process.callables import name_callables, pack
 from tests.commands import TITLES, free_port, wait_until
 from tests.sites import tree
 
@@ -146,6 +151,15 @@ def test_a_notebooks_callables_run_and_the_same_cell_resumes_but_a_changed_one_d
         assert done.stdout == "[('PAGE 1', 200), ('PAGE 3', 200)]\n", done.stderr
     assert len(site.paths) == 4
     assert "accept_changes=True" in run({"2"}).stderr
+
+
+@pytest.mark.parametrize("kind", [Decimal, Fraction, timedelta, date.fromordinal, lambda n: Path(str(n))])
+def test_a_callable_changes_with_a_plain_value_that_it_uses(kind):
+    def digest(number):
+        value = kind(number)
+        return pickle.loads(pack({"step": lambda record: value}))["step"][1]
+
+    assert digest(1) == digest(1) != digest(2)
 
 
 @pytest.mark.slow
