@@ -3,6 +3,7 @@
 import re
 from collections.abc import Container
 from itertools import chain, islice
+from typing import TypeGuard
 
 import turbohtml
 from turbohtml import Markdown
@@ -22,6 +23,9 @@ _NO_LANGUAGE = frozenset({"default", "none", "plain", "plaintext", "text"})
 _ROW_GROUPS = ("thead", "tbody", "tfoot")
 # Noncharacters, which stand around emphasis until its neighbours are known.
 _BOLD, _ITALIC = ("\ufdd0", "\ufdd1"), ("\ufdd2", "\ufdd3")
+# Another ends a line within a table's cell.
+_BREAK = "\ufdd4"
+_BREAKS = re.compile(f" ?{_BREAK}[ {_BREAK}]*")
 _MARK = re.compile("[\ufdd0-\ufdd3]")
 _EMPHASIZED = [
     re.compile(f"({start})( ?)([^\n {start}{end}][^\n{start}{end}]*?)( ?){end}") for start, end in (_ITALIC, _BOLD)
@@ -56,12 +60,16 @@ def markdown_of_copy(copy: HtmlElement, base: str) -> str:
     _name_languages(root)
     _mark_terms(root)
     _undo_layout_tables(root)
-    _mark_emphasis(root, but=_strip_spanning_tables(root))
+    in_html = _strip_html_tables(root)
+    _mark_lines_of_cells(root, but=in_html)
+    _mark_emphasis(root, but=in_html)
     root.rewrite_links(lambda href: _absolute_or_as_written(href, base))
     # Two runs that touch are one.
     markdown = root.to_markdown(_STYLE).replace(_BOLD[1] + _BOLD[0], "").replace(_ITALIC[1] + _ITALIC[0], "")
     for pair in _EMPHASIZED:
         markdown = pair.sub(_emphasized, markdown)
+    if _BREAK in markdown:
+        markdown = _BREAKS.sub(_line_break, markdown)
     return _MARK.sub("", markdown)
 
 
@@ -120,20 +128,37 @@ def _undo_layout_tables(root: turbohtml.Element) -> None:
     for table in root.select("table"):
         rows = [row for part in table for row in (part.children if _is(part, *_ROW_GROUPS) else ()) if _is(row, "tr")]
         cells = [[cell for cell in row if _is(cell, "td", "th")] for row in rows]
+        has_header = bool(rows) and (_is(rows[0].parent, "thead") or any(_is(cell, "th") for cell in cells[0]))
         is_one_column = all(len(row) <= 1 for row in cells)
-        signs = "h1, h2, h3, pre, p + p" if is_one_column else "td :is(h1, h2), p + p + p"
-        if (is_one_column or not any(_is(cell, "th") for cell in cells[0])) and table.select_one(signs) is not None:
+        if is_one_column and has_header and len(rows) > 1:
+            # Its rows are entries. As blocks they lose no columns, and rules keep them apart.
+            if is_undone := table.select_one("td :is(h1, h2, h3)") is not None or _has_lines_of_code(table):
+                for row in rows[1:]:
+                    row.insert(0, turbohtml.Element("hr"))
+        elif is_one_column:
+            is_undone = table.select_one("h1, h2, h3, pre, p + p") is not None
+        else:
+            is_undone = not has_header and table.select_one("td :is(h1, h2), p + p + p") is not None
+        if is_undone:
             for element in (table, *table.children, *rows, *chain.from_iterable(cells)):
                 if isinstance(element, turbohtml.Element):
                     element.tag = "div"
 
 
-def _is(node: turbohtml.Node, *tags: str) -> bool:
+def _has_lines_of_code(element: turbohtml.Element) -> bool:
+    return any("\n" in block.text.strip() or block.select_one("br") is not None for block in element.select("pre"))
+
+
+def _is(node: turbohtml.Node | None, *tags: str) -> TypeGuard[turbohtml.Element]:
     return isinstance(node, turbohtml.Element) and node.tag in tags
 
 
-def _strip_spanning_tables(root: turbohtml.Element) -> Container[turbohtml.Element]:
-    """Markdown has no spans, so such a table is written as HTML, which must not bring the site's styles and scripts."""
+def _strip_html_tables(root: turbohtml.Element) -> Container[turbohtml.Element]:
+    """A table with spans or lines of code is written as HTML, which must not bring the site's styles and scripts."""
+    for cell in dict.fromkeys(block.closest("td, th") for block in root.select(":is(td, th) pre")):
+        if cell is not None and cell.attr("colspan") is None and _has_lines_of_code(cell):
+            # turbohtml chooses HTML for a single table only if it has a span.
+            cell.attrs["colspan"] = "1"
     tables = {cell.closest("table") for cell in root.select(":is(td, th):is([colspan], [rowspan])")}
     inside: dict[turbohtml.Element, None] = {}
     for table in root.select("table"):
@@ -147,6 +172,26 @@ def _strip_spanning_tables(root: turbohtml.Element) -> Container[turbohtml.Eleme
                 element.append(turbohtml.Text(" "))
             element.unwrap()
     return inside
+
+
+def _mark_lines_of_cells(root: turbohtml.Element, but: Container[turbohtml.Element]) -> None:
+    """A row is one line of Markdown, so <br> has to part a cell's paragraphs and items."""
+    for block in root.select(":is(td, th) :is(p, div, pre, ul, ol, li, dt, dd, br):not(pre *, code *)"):
+        if block in but or block.closest("table") is None:
+            continue
+        if block.tag == "li":
+            block.append(turbohtml.Text(_BREAK))
+            continue
+        # An item's first line stays with its bullet.
+        if block.tag != "br" and not block.matches("li > :is(p, div):first-child"):
+            block.insert_before(turbohtml.Text(_BREAK))
+        block.insert_after(turbohtml.Text(_BREAK))
+
+
+def _line_break(found: re.Match[str]) -> str:
+    """None is needed at either end of a cell."""
+    before, after = found.string[max(0, found.start() - 2) : found.start()], found.string[found.end() : found.end() + 1]
+    return " " if after == "|" or (before.endswith("|") and before != "\\|") else "<br>"
 
 
 def _mark_emphasis(root: turbohtml.Element, but: Container[turbohtml.Element]) -> None:

@@ -79,6 +79,100 @@ def test_a_story_keeps_its_sources_quotations_and_names():
     ]
 
 
+def amid(middle):
+    """The lines that are kept of what stands in the middle of a dated story."""
+    body = f"<article>{H1}{paragraphs(LINES[:4])}{middle}{paragraphs(LINES[4:])}</article>"
+    return article(body, "<meta name=date content=2024-05-03>")["text"].split("\n")[4:-4]
+
+
+def entries(href):
+    return "".join(f"<section><h2><a href={href}{n}>Gauge {n}</a></h2><p>{OTHER}</section>" for n in range(3))
+
+
+TABLE = "<table><tr><th>Day<tr><td>Friday</table>"
+KEPT = {
+    "a name in camel case": ("<h2 class='anchor anchorWithStickyNavbar_LWe7'>Use</h2>", ["Use"]),
+    "wrapped code": ("<div class=code-toolbar><pre>a = 1</pre><div class=toolbar>Copy it.</div></div>", ["a = 1"]),
+    "a line of code": ("<div><code>a = 1</code></div>", ["a = 1"]),
+    "a wrapped table": (f"<div class=player-stats>{TABLE}</div>", ["Day", "Friday"]),
+    "an id from a heading": (
+        "<section id=date-formats><h2>2. Date formats</h2><p>ISO.</section>",
+        ["2. Date formats", "ISO."],
+    ),
+    "an id that is a phrase": ("<section id=comments-in-c><h2>Comments</h2><p>Two.</section>", ["Comments", "Two."]),
+    "an id in a row": (
+        "".join(f"<div class=entry id={name}04><p>{name}.</div>" for name in ("BOWMAN", "DATE", "MELT", "ULL")),
+        ["BOWMAN.", "DATE.", "MELT.", "ULL."],
+    ),
+    "a date in a sentence": ("<p>It was <span class=date>3 May</span> then.", ["It was 3 May then."]),
+    "a sentence's start": ("<p><b><span class=date>3 May</span></b> was wet.", ["3 May was wet."]),
+    "a sentence's end": ("<p><i>Press</i> <span class=button>Save</span>.", ["Press Save."]),
+    "a sentence without spaces": ("<p>请按<span class=button>保存</span>按钮。", ["请按保存按钮。"]),
+    "a long link in a sentence": (
+        f"<p>As the <a class=popup href=/x>{'long ' * 12}report</a> said, one should take care.",
+        [f"As the {'long ' * 12}report said, one should take care."],
+    ),
+    "a list's entries": (entries("http://maker.test/"), [line for n in range(3) for line in (f"Gauge {n}", OTHER)]),
+    "linked headings over prose": (
+        f"<h2><a href=/a>One</a></h2><p>{OTHER}<h2><a href=/b>Two</a></h2>",
+        ["One", OTHER, "Two"],
+    ),
+    "a signature": ("<h4 class=code-header>pub fn new() -> <a href=/vec>Vec</a></h4>", ["pub fn new() -> Vec"]),
+}
+CUT = {
+    "a name in camel case": f"<div class=stickyNavbar_LWe7><p>{OTHER}</div>",
+    "a box with some code": f"<div class=promo><p>{OTHER}<pre>SAVE10</pre></div>",
+    "code in a comment": "<div class=comment><pre>a = 1</pre></div>",
+    "a table of links": "<div class=navbox><table><tr><th>Ports<td><a href=/a>The old harbour</a></table></div>",
+    "a table for paging": "<div class=navheader><table><tr><th>3. The high tides<td><a href=/4>Next</a></table></div>",
+    "comments": f"<section id=comments><h2>Comments</h2><p>{OTHER}</section>",
+    "many comments": f"<section id=all-the-comments><h2>All the comments</h2><p class=comment>{OTHER}</section>",
+    "a form": f"<section id=our-newsletter><h2>Our newsletter</h2><p>{OTHER}<input></section>",
+    "teasers": entries("/news/"),
+    "a lone linked heading": "<h3><a href=/other>The lowest tide that the harbour has seen</a></h3>",
+}
+
+
+@pytest.mark.parametrize(("middle", "lines"), KEPT.values(), ids=KEPT)
+def test_what_only_looks_like_furniture_is_kept(middle, lines):
+    assert amid(middle) == lines
+
+
+@pytest.mark.parametrize("middle", CUT.values(), ids=CUT)
+def test_furniture_that_looks_like_text_is_cut(middle):
+    assert amid(middle) == []
+
+
+def test_a_list_article_may_be_little_but_its_entries():
+    found = article(f"<div>{H1}<p>{LINES[0]}</p><div>{entries('http://maker.test/')}</div></div>")
+    assert found["text"].split("\n") == [LINES[0], *KEPT["a list's entries"][1]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "written"),
+    [
+        ("<p>a + b</p> <p>Adds</p> <p><code>2 + 3</code></p>", "a + b<br>Adds<br>`2 + 3`"),
+        ("One of:<ul><li><p>a</p></li> <li>b</ul>or none", "One of:<br>* a<br>* b<br>or none"),
+        ("<ol><li>a<li>b</ol>", "1. a<br>2. b"),
+        ("<b>a<br>b</b><pre>c | d\n</pre>", "**a<br>b**<br>`c \\| d`"),
+    ],
+)
+def test_a_cell_keeps_its_lines(cell, written):
+    table = f"<table><thead><tr><th><p>Name<p>Use<tbody><tr><td>{cell}<tr><td><p>e</table>"
+    assert f"\n\n| Name<br>Use |\n| --- |\n| {written} |\n| e |\n\n" in story(table)["markdown"]
+
+
+def test_no_cell_begins_or_ends_with_a_line_break():
+    table = "<table><tr><th><p>A<th><p>B<tr><td><p>a |<p>b<td><p></table>"
+    assert "| A | B |\n| --- | --- |\n| a \\|<br>b | |" in story(table)["markdown"].replace("  ", " ")
+
+
+def test_a_table_keeps_its_rows_and_its_lines_of_code():
+    table = "<table><tr><th>Use{}<tr><td><pre>if a:\n    b()</pre><tr><td>c</table>"
+    assert "\n\nUse\n\n---\n\n```\nif a:\n    b()\n```\n\n---\n\nc\n\n" in story(table.format(""))["markdown"]
+    assert "<pre>if a:&#10;    b()</pre></td></tr><tr><td>c" in story(table.format("<th>Note"))["markdown"]
+
+
 def test_pictures_and_captions_are_only_in_the_markdown():
     found = story("<figure><img data-src=/quay.jpg alt=Quay><figcaption>The quay at noon</figcaption></figure>")
     assert found["text"] == STORY
@@ -166,6 +260,7 @@ NO_ARTICLES = {
     "links": f"<h1>Index</h1>{MENU}",
     "links with a count": f"<h1>Index</h1><p>Showing 8 of 30.</p>{MENU}",
     "teasers": f"<h1>News</h1><div>{TEASERS}</div>",
+    "teasers for other sites": f"<h1>News</h1><div>{entries('http://other.test/')}</div>",
     "login": "<h1>Log in</h1><p>Please enter your name and your password to go on.<form><input type=password></form>",
     "shell": "<noscript>You need to enable JavaScript to run this app.</noscript><div id=root>Loading...</div>",
     "footer": f"<nav>{MENU}</nav><div id=app></div><footer><p>{OTHER}<p>{OTHER}</footer>",
@@ -239,6 +334,18 @@ def test_title(head, top, title):
         ("<meta name=author content='By Ann Lee'>", "", "Ann Lee"),
         ("", "<p class=byline>By <a rel=author href=/ann>Ann Lee</a> on Friday", "Ann Lee"),
         ("", "<div class=post-author>by Ann Lee</div>", "Ann Lee"),
+        ("", "<p>By <a rel=author href=/a>Ann Lee</a> and <a rel=author href=/b>Bo Ek</a>", "Ann Lee, Bo Ek"),
+        ("", "<p><a rel=author href=/a>Ann Lee</a> <a rel=author href=/a>All her posts</a>", "Ann Lee"),
+        (
+            "",
+            "<p class=byline><a href=/by/a>Ann Lee</a>, <a href=/by/b>Bo Ek</a> in <a href=/on/sea>Sea</a>",
+            "Ann Lee, Bo Ek",
+        ),
+        ("", "<p class=byline>By Ann Lee, 3 May 2024", "Ann Lee"),
+        ("", "<p class=byline>By Ann Lee | Published on Friday, May 3, 2024 at 10:00", "Ann Lee"),
+        ("", "<p class=byline>Posted on 2024-05-03 by Ann Lee", "Ann Lee"),
+        ("", "<p class=byline>By Ann Lee on <a href=/2024/05/03>3 May 2024</a>", "Ann Lee"),
+        ("", "<p class=byline>London, 3 May 2024", None),
         ("<meta property=article:author content=http://social.test/ann>", "", None),
         ("<meta name=author content=Harbour>", "", None),
         (json_ld({"@type": ["Article", 3], "author": [{"name": {}}, 7, None], "datePublished": {}}), "", None),

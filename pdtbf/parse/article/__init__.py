@@ -26,7 +26,7 @@ def read_article(page: Page) -> Findings:
     declared = Declared(page, root)
     titles = Titles(declared, page.url)
     boxes = outline_of(page_body)
-    measure(boxes)
+    measure(boxes, page.url)
     core, headline = find_core(boxes, titles.headline(boxes))
     if core is None:
         return None

@@ -2,7 +2,7 @@
 
 from turbohtml import Element
 
-from pdtbf.parse.article.outline import INLINE, WRITTEN, Box, size_of
+from pdtbf.parse.article.outline import INLINE, WRITTEN, Box, cites, size_of
 from pdtbf.parse.article.roles import HEADINGS, BoxRole
 
 # A line counts as prose for what it has over this many letters.
@@ -31,7 +31,7 @@ def own_prose(box: Box) -> int:
     return max(0, box.own - box.own_links - _LABEL_SIZE)
 
 
-def measure(boxes: list[Box]) -> None:
+def measure(boxes: list[Box], url: str) -> None:
     """Fills in each box's totals, and settles the roles that depend on them."""
     teasers: dict[Box, list[Box]] = {}
     has_linked_title: set[Box] = set()
@@ -39,7 +39,7 @@ def measure(boxes: list[Box]) -> None:
         if box.role is BoxRole.FURNITURE and box.tag in INLINE and box.parent.own > _LABEL_SIZE and _is_phrase(box):
             # Such as an author's name within a sentence.
             box.role = None
-        if len(row := teasers.get(box, ())) >= _MIN_TEASERS:
+        if len(row := teasers.get(box, [])) >= _MIN_TEASERS and not _are_entries(row, url):
             for teaser in row:
                 teaser.role = BoxRole.TEASER
                 _add(teaser, -1)
@@ -61,6 +61,15 @@ def measure(boxes: list[Box]) -> None:
                 teasers.setdefault(parent, []).append(box)
         if box in has_linked_title or (box.links == box.size > 0 and (box.tag in HEADINGS or box.own > _LABEL_SIZE)):
             has_linked_title.add(parent)
+
+
+def _are_entries(row: list[Box], url: str) -> bool:
+    """Those of a list article go on from its opening words, and their headings lead to other sites."""
+    first = row[-1]
+    if not (_has_lead(first) or _has_lead(first.parent) or first.parent.tag == "article"):
+        return False
+    titles = (box.node.select_one(":is(h2, h3, h4):has(a[href])") for box in row)
+    return all(title is not None and cites(title, url) for title in titles)
 
 
 def _is_phrase(box: Box) -> bool:

@@ -23,9 +23,15 @@ _MAX_NEAR = 150
 _ABOUT_OTHERS = (BoxRole.COMMENTS, BoxRole.TEASER, BoxRole.CAPTION)
 
 _AUTHOR_METAS = ("author", "article:author", "citation_author", "dc.creator", "dcterms.creator", "byl")
-_AUTHOR_MARKS = "[rel~=author], [itemprop~=author], [class*=author i], [class*=byline i]"
+_DECLARED_AUTHOR = "[rel~=author], [itemprop~=author]"
+_AUTHOR_MARKS = f"{_DECLARED_AUTHOR}, [class*=author i], [class*=byline i]"
 _BY = re.compile(r"\A(?:(?:written|posted|story) )?(?:by|von|par|por|door|author|作者|著者)(?: ?[:：] ?| )", re.I)
 _NO_NAME = re.compile(r"[/@|<{]|\d{2}|\.(?:com|org|net)\b|\A(?:by|author|admin|unknown|none|null|\W*)\Z", re.I)
+_LEADS_TO_A_DATE = re.compile(
+    r"[|·•]| [-–—] | (?:on|published|posted|(?:last )?updated|(?:mon|tues|wednes|thurs|fri|satur|sun)day)\b",
+    re.I,
+)
+_HAS_PATH = re.compile(r"(?<!/)/[^/]")
 _MAX_NAME_CHARS = 100
 _MAX_NAME_WORDS = 8
 _MAX_AUTHORS = 20
@@ -108,11 +114,34 @@ def author_of(declared: Declared, titles: Titles, near: list[Element]) -> Findin
 
 
 def _bylines(near: list[Element]) -> Iterator[Finding]:
+    """Names that are marked alike, or whose links lead into one folder, are those of joint authors."""
+    groups: dict[object, dict[object, str]] = {}
     for element in near:
         if element.matches(_AUTHOR_MARKS) and not any(each.text.strip() for each in element.select(_AUTHOR_MARKS)):
-            texts = [tidy(each.text) for each in element.select("a[href]") or [element]]
-            if texts := [text for text in texts if len(text.split()) <= _MAX_NAME_WORDS and not text.islower()]:
-                yield Finding(texts[:1], "the byline")
+            links = [link for link in element.select("a[href]") if not _first_day(tidy(link.text))]
+            named = [
+                (each, text) for each in links or [element] if _may_be_name(text := _without_date(tidy(each.text)))
+            ]
+            for each, text in named:
+                href = each.attr("href") or ""
+                folder = href.rstrip("/").rpartition("/")[0]
+                kind = "declared" if element.matches(_DECLARED_AUTHOR) else folder if _HAS_PATH.search(folder) else each
+                if each is named[0][0] or kind in groups:
+                    groups.setdefault(kind, {}).setdefault(href or text, text)
+    for names in groups.values():
+        yield Finding(list(names.values())[:_MAX_AUTHORS], "the byline")
+
+
+def _without_date(byline: str) -> str:
+    """Beside a date, only "by" tells a name from a place or a section."""
+    if (day := _first_day(byline)) is None:
+        return byline
+    parts = (_LEADS_TO_A_DATE.split(byline[: day.start()])[0], byline[day.end() :])
+    return next((name for part in parts if _BY.match(name := part.strip(" ,|·•-–—"))), "")
+
+
+def _may_be_name(text: str) -> bool:
+    return 0 < len(text.split()) <= _MAX_NAME_WORDS and not text.islower()
 
 
 def _is_name(text: str) -> bool:
@@ -144,6 +173,10 @@ def _datelines(near: list[Element]) -> Iterator[Finding]:
             yield Finding(element.attr("datetime") or text, f"a <{element.tag}> by the headline")
 
 
+def _first_day(text: str) -> re.Match[str] | None:
+    return min(filter(None, (form.search(text) for form in _DAYS)), key=re.Match.start, default=None)
+
+
 def _in_iso(text: str) -> str | None:
     """`as: date` reads far more forms, but needs an extra, and takes longer than the whole of this rule."""
     with suppress(ValueError):
@@ -151,7 +184,7 @@ def _in_iso(text: str) -> str | None:
             return datetime.fromisoformat(text).isoformat()
         if _MAIL_MOMENT.fullmatch(text):
             return parsedate_to_datetime(text).isoformat()
-    if found := min(filter(None, (form.search(text) for form in _DAYS)), key=re.Match.start, default=None):
+    if found := _first_day(text):
         month = found["month"].lower()
         with suppress(ValueError):
             day = date(

@@ -3,6 +3,7 @@
 import re
 from enum import IntEnum, auto
 from functools import lru_cache
+from itertools import chain, islice
 
 from turbohtml import Element
 
@@ -64,10 +65,15 @@ _NOTES = frozenset({"note", "footnote", "footnotes", "admonition", "callout", "t
 # Their classes describe data, as in <td class="date">.
 _TABLE_PARTS = frozenset({"thead", "tbody", "tfoot", "tr", "th", "td", "dt", "dd", "caption"})
 # These tell what a post is about or what stands beside it, or are a style sheet's own syntax.
-_SAYS_NOTHING = re.compile(r"(?:tag|category|topic)-|(?:.*[-_])?(?:has|with|no|is|not)[-_]|.*[:\[]")
+_SAYS_NOTHING = re.compile(
+    r"(?:tag|category|topic)-|(?:.*[-_])?(?:has|with|no|is|not)[-_A-Z]|.*[a-z](?:Has|With|No|Is|Not)[A-Z]|.*[:\[]"
+)
 _SECTION = re.compile(r"\b(?:ref)?sect(?:ion|\d)\b")
 _TELLING = "[hidden], [aria-hidden], [role], [style*=none i], [style*=hidden i]"
 _MAX_NAME_CHARS = 500
+_NEVER_IN_SECTIONS = "form, input, textarea, time, [class*=comment i]:not(pre *, code *)"
+_MIN_PEERS = 3
+_SIBLINGS_READ = 12
 
 
 class Roles:
@@ -87,8 +93,20 @@ class Roles:
             return None
         role = self._named(classes) or _BY_TAG.get(tag) or told
         if role is None and (name := node.attr("id")) and (role := self._named(name)):
-            return None if _is_anchor(node, name, classes) else role
-        return role
+            role = None if _is_anchor(node, name, classes) or self._names_a_subject(node, name, classes) else role
+        return None if role is BoxRole.HEADER and tag in HEADINGS else role
+
+    def _names_a_subject(self, node: Element, name: str, classes: str) -> bool:
+        """Whether its id is like a section's title, or like the ids of the other entries in a row."""
+        if node.tag != "section" and not classes:
+            return False
+        around = chain(islice(node.previous_siblings, _SIBLINGS_READ), islice(node.next_siblings, _SIBLINGS_READ))
+        peers = (each for each in around if isinstance(each, Element) and each.tag == node.tag)
+        ids = (each.attr("id") for each in peers if (each.attr("class") or "") == classes)
+        is_in_a_row = sum(not self._named(each) for each in ids if each) >= _MIN_PEERS
+        if not (is_in_a_row or _is_titled(node, name)) or node.select_one(_NEVER_IN_SECTIONS) is not None:
+            return False
+        return 4 * sum(len(link.text) for link in node.select("a[href]")) < len(node.text)
 
     def _named(self, names: str) -> BoxRole | None:
         if names in self._by_names:
@@ -132,3 +150,12 @@ def _is_anchor(node: Element, name: str, classes: str) -> bool:
         return True
     heading = next((each for each in node if isinstance(each, Element) and each.tag in HEADINGS), None)
     return heading is not None and any(link.attr("href") == f"#{name}" for link in heading.select("a"))
+
+
+def _is_titled(node: Element, name: str) -> bool:
+    """Furniture is named in a word or two. A section's id repeats its heading, or is a longer phrase."""
+    first = next((each for each in node if isinstance(each, Element)), None)
+    if node.tag != "section" or first is None or first.tag not in HEADINGS:
+        return False
+    words, title = (set(map(str.lower, NAME_WORD.findall(text))) for text in (name, first.text))
+    return bool(words & title) if len(words) > 2 else len(words) == 2 and words <= title

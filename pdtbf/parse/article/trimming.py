@@ -4,8 +4,7 @@ import re
 
 from turbohtml import Element
 
-from pdtbf.base.urls import host_of, normalize
-from pdtbf.parse.article.outline import INLINE, WRITTEN, Box
+from pdtbf.parse.article.outline import INLINE, WRITTEN, Box, cites
 from pdtbf.parse.article.roles import HEADINGS, BoxRole
 
 _MAX_CAPTION_SIZE = 300
@@ -15,7 +14,12 @@ _MOSTLY = 0.7
 _STRUCTURE = WRITTEN | {"ul", "ol", "dl", "table", "thead", "tbody", "tfoot", "tr"}
 _PROSE_HOLDERS = frozenset({"p", "ul", "ol"})
 _ENDS_A_SENTENCE = re.compile(r"[.!?。！？]\W*\Z")
-_MAX_LINKS_READ = 20
+# Older sites lay these out as tables, with a <th> for the title.
+_NEVER_DATA = re.compile(r"nav|menu|pager|pagination|footer|\bform\b", re.I)
+# A picture and its caption may come between a heading and its text.
+_BOXES_TO_PROSE = 4
+# As in "Read more: …".
+_LABELLED = re.compile(r"\s*[^\d:：]{1,15}[:：]")
 
 
 class Cuts:
@@ -33,6 +37,7 @@ class Cuts:
     def trim(self, body: Box, core: Box) -> None:
         boxes, headline = self._boxes, self._headline
         with_paragraphs = {box.parent for box in boxes[body.index + 1 : body.end] if box.tag == "p" and box.prose}
+        titles = self._linked_titles(body)
         kept: list[Box] = []
         position = body.index + 1
         while position < body.end:
@@ -44,7 +49,7 @@ class Cuts:
                 self.furniture.add(box.node)
             elif box.role is BoxRole.CAPTION or self._is_picture(box, box.parent in with_paragraphs):
                 self.captions.add(box.node)
-            elif self._is_stray(box, box.parent in with_paragraphs):
+            elif box not in titles and self._is_stray(box, box.parent in with_paragraphs):
                 self.furniture.add(box.node)
                 if box.links and kept and kept[-1].end == box.index and _introduces(kept[-1], box):
                     self.furniture.add(kept.pop().node)
@@ -68,6 +73,8 @@ class Cuts:
         if box.role is BoxRole.FURNITURE and box.paragraphs <= 2 and box.node.select_one("blockquote > a[href]"):
             # A post that the text quotes from a social network.
             return False
+        if box.role is BoxRole.FURNITURE:
+            return not self._only_wraps_data(box)
         return box.role not in (None, BoxRole.CAPTION)
 
     def _is_picture(self, box: Box, is_among_paragraphs: bool) -> bool:
@@ -84,14 +91,33 @@ class Cuts:
         if box.prose or (box.tag in _STRUCTURE and box.tag not in _PROSE_HOLDERS and box.tag not in HEADINGS):
             return False
         if box.links > _MOSTLY * box.size:
-            return box.parent.tag not in _STRUCTURE and not (box.tag in _STRUCTURE and self._cites(box))
-        return is_among_paragraphs and not box.written and not _ENDS_A_SENTENCE.search(box.node.text[-200:])
+            return box.parent.tag not in _STRUCTURE and not (box.tag in _STRUCTURE and cites(box.node, self._url))
+        is_label = is_among_paragraphs and not box.written and not _ENDS_A_SENTENCE.search(box.node.text[-200:])
+        return is_label and box.node.select_one("code") is None
 
-    def _cites(self, box: Box) -> bool:
-        """Whether its links lead to other sites, as sources do. One for sharing has this page's address in it."""
-        own = host_of(self._url).removeprefix("www.")
-        urls = (normalize(link.attr("href") or "", self._url) for link in box.node.select("a[href]")[:_MAX_LINKS_READ])
-        return all(url and own not in url for url in urls)
+    def _only_wraps_data(self, box: Box) -> bool:
+        """The name of a wrapper around code or a table tells of its buttons or its subject, as "code-toolbar" does."""
+        names = f"{box.tag} {box.node.attr('class')} {box.node.attr('id')} {box.node.attr('role')}"
+        if 2 * box.links > box.size or _NEVER_DATA.search(names):
+            return False
+        inside = self._boxes[box.index + 1 : box.end]
+        data = (
+            each
+            for each in inside
+            if each.tag == "pre" or (each.tag == "table" and each.node.select_one("th") is not None)
+        )
+        size = sum(each.size for each in data)
+        return size > 0 and box.size - size < max(_MAX_LABEL_SIZE, size / 2)
+
+    def _linked_titles(self, body: Box) -> set[Box]:
+        """Headings that are links and stand over prose. One alone is more likely to advertise another story."""
+        rows: dict[tuple[Box, str], list[Box]] = {}
+        for box in self._boxes[body.index + 1 : body.end]:
+            if box.tag in HEADINGS and box.links and box.end < box.parent.end:
+                below = self._boxes[box.end : min(box.parent.end, box.end + _BOXES_TO_PROSE)]
+                if any(each.prose for each in below) and not _LABELLED.match(box.node.text):
+                    rows.setdefault((box.parent, box.tag), []).append(box)
+        return {box for row in rows.values() if len(row) > 1 for box in row}
 
 
 def _is_part_of_a_manual(box: Box) -> bool:
