@@ -18,18 +18,33 @@ _MAX_DEPTH = 3
 _MAX_TERM_CHARS = 200
 # The last is from the vocabulary that came before Schema.org, as `currency` is.
 _OFFERS = ("offers", "Offers", "offer", "offerDetails")
+_STARTS, _ENDS = ("validFrom", "availabilityStarts"), ("validThrough", "availabilityEnds", "priceValidUntil")
+_HANDED_ON = ("priceCurrency", "availability", "itemCondition", *_STARTS, *_ENDS)
+_AT_HAND = frozenset({"instock", "limitedavailability", "onlineonly"})
 _SOLD_OUT = frozenset({"outofstock", "soldout", "discontinued", "oos"})
 _SECOND_HAND = re.compile("used|refurbished|damaged")
+# What is paid when a sale is over.
+_REGULAR = frozenset({"listprice", "strikethroughprice"})
 # Prices that are shown for comparison, and that nobody pays.
-_NOT_PAID = frozenset({"listprice", "strikethroughprice", "msrp", "srp", "minimumadvertisedprice", "invoiceprice"})
-_NOT_THE_GOODS = frozenset({"deliverychargespecification", "paymentchargespecification"})
+_NOT_PAID = _REGULAR | {"msrp", "srp", "minimumadvertisedprice", "invoiceprice"}
+_NOT_THE_GOODS = frozenset({"deliverychargespecification", "paymentchargespecification", "offerforlease"})
 _PARTS_OF_A_PRICE = frozenset({"installment", "subscription", "downpayment", "activationfee", "cleaningfee"})
 # GoodRelations' words, which follow a prefix or a `#`.
 _NOT_A_SALE = ("leaseout", "repair", "maintain", "dispose", "buy")
+_TRADE = ("business", "reseller", "publicinstitution")
 _NOT_FOR_ALL_AT_ONCE = ("validForMemberTier", "billingDuration", "billingIncrement", "billingStart")
 # With UN/CEFACT's codes for one, a piece and each.
 _PIECES = frozenset({"", "c62", "h87", "ea", "pce", "each", "piece", "item", "unit", "pc", "pcs"})
+# Spans of time and measures, as those codes and as words. A price's other units, such as "box", name what is sold.
+_RATE = re.compile(
+    r"(?<![^\W\d])(?:ann|mon|wee|hur|kgm|grm|mgm|lbr|onz|ltr|mlt|clt|oza|gll|mtr|cmt|mtk|mtq|fot|ftk"
+    r"|(?:year|month|week|day|hour)(?:s|ly)?|daily|annual(?:ly)?|yr|mo|monat|jahr|mois|m[eê]se?|maand"
+    r"|[km]?g|kilos?|(?:kilo)?gram(?:me?)?s?|lbs?|oz|ounces?|[mc]?l|c?m[23²³]?|ft|(?:milli)?(?:lit|met)(?:er|re)s?)\b"
+)
+_TRUTHS = {"true": True, "1": True, "false": False, "0": False}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
+# An amount, and the offer or the specification that gives its terms.
+_Price = tuple[Decimal, StructuredItem]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +55,10 @@ class Offer:
     # Schema.org's word as `term_of` gives it, such as `instock`, or "".
     availability: str
     is_new: bool
+    # Its dates hold today, and no specification shows its price to be some other kind.
+    is_firm: bool
+    # None if it does not say.
+    includes_tax: bool | None
     item: StructuredItem
 
     @property
@@ -48,11 +67,17 @@ class Offer:
 
 
 def comparable(offers: list[Offer]) -> list[Offer]:
-    """The cheapest first. A used or sold-out offer counts only where there is no better kind."""
+    """The cheapest first. An offer with a drawback counts only where there is no better kind."""
     # Shops show 0 for "ask us".
     priced = [offer for offer in offers if offer.price] or offers
-    best = min(((not offer.is_new, offer.is_sold_out) for offer in priced), default=None)
-    kept = [offer for offer in priced if (not offer.is_new, offer.is_sold_out) == best]
+    names_tax = any(offer.includes_tax for offer in priced)
+
+    def drawbacks(offer: Offer) -> tuple[bool, ...]:
+        lacks_tax = names_tax and offer.includes_tax is False
+        return not offer.is_firm, not offer.is_new, offer.is_sold_out, offer.availability not in _AT_HAND, lacks_tax
+
+    best = min(map(drawbacks, priced), default=None)
+    kept = [offer for offer in priced if drawbacks(offer) == best]
     return sorted(kept, key=lambda offer: (offer.price or 0, offer.availability != "instock"))
 
 
@@ -87,35 +112,57 @@ class OfferReader:
 
     def _offers(self, owner: StructuredItem, inherited: StructuredItem, depth: int) -> Iterator[Offer]:
         """An AggregateOffer's own offers speak for it, and take from it what they do not say."""
-        nodes = list(self.nodes(next(filter(None, map(owner.get, _OFFERS)), None)))
-        for node in list(filter(self._holds_today, nodes)) or nodes:
+        for node in self.nodes(next(filter(None, map(owner.get, _OFFERS)), None)):
             offer = inherited | node
-            handed_on = {name: offer.get(name) for name in ("priceCurrency", "availability", "itemCondition")}
-            inner = [] if depth else list(self._offers(node, handed_on, 1))
+            inner = [] if depth else list(self._offers(node, {name: offer.get(name) for name in _HANDED_ON}, 1))
             if any(each.price is not None for each in inner):
                 yield from inner
             elif self._is_for_one(offer):
                 availability = term_of(offer.get("availability"))
-                is_new = not _SECOND_HAND.search(term_of(offer.get("itemCondition")))
+                is_new, holds = not _SECOND_HAND.search(term_of(offer.get("itemCondition"))), self._holds_today(offer)
                 prices: list[tuple[Decimal | None, StructuredItem]] = [*self._prices(offer)]
                 for price, terms in prices or [(None, offer)]:
                     currency = terms.get("priceCurrency") or offer.get("priceCurrency") or offer.get("currency")
-                    yield Offer(price, text_of(currency).upper(), availability, is_new, offer)
+                    is_firm = holds and (terms is offer or self._is_firm(price, terms))
+                    includes_tax = _includes_tax(terms if "valueAddedTaxIncluded" in terms else offer)
+                    yield Offer(price, text_of(currency).upper(), availability, is_new, is_firm, includes_tax, offer)
 
-    def _prices(self, offer: StructuredItem) -> list[tuple[Decimal, StructuredItem]]:
-        for name in ("price", "lowPrice", "Price"):
-            if (own := self._read_amount(offer.get(name))) is not None:
-                return [(own, offer)] if _is_the_whole_price(offer) else []
-        terms = list(self.nodes(offer.get("priceSpecification")))
-        # Shops leave the date of their only price to run out. Beside another price, a date means what it says.
-        current = terms if len(terms) == 1 else filter(self._holds_today, terms)
-        paid = (each for each in current if _is_the_whole_price(each) and self._is_for_one(each))
-        return [(price, each) for each in paid if (price := self._read_amount(each.get("price"))) is not None]
+    def _prices(self, offer: StructuredItem) -> list[_Price]:
+        amounts = (self._read_amount(offer.get(name)) for name in ("price", "lowPrice", "Price"))
+        own = next((each for each in amounts if each is not None), None)
+        specifications = self.nodes(offer.get("priceSpecification"))
+        stated = [
+            (price, each) for each in specifications if (price := self._read_amount(each.get("price"))) is not None
+        ]
+        prices = [each for each in stated if self._is_paid(*each)]
+        if own is not None:
+            # A specification of the same amount says what it is. A list price or a unit price may equal it by chance.
+            same = [each for price, each in stated if price == own and not _is_for_comparison(each)]
+            terms = next((each for each in same if self._is_firm(own, each)), same[0] if same else offer)
+            # A sale that is over, an instalment or a price before tax gives way only to a higher price.
+            gives_way = not self._is_firm(own, terms) or _includes_tax(terms) is False
+            higher = [each for each in prices if each[0] > own and (same or _includes_tax(each[1]))]
+            terms = terms | {"priceCurrency": offer["priceCurrency"]} if same and offer.get("priceCurrency") else terms
+            prices = [(own, terms), *(higher if gives_way else ())]
+        if prices and not any(each is offer or self._holds_today(each) for _, each in prices):
+            regular = [(price, each) for price, each in stated if term_of(each.get("priceType")) in _REGULAR]
+            prices += [(price, each | {"priceType": None}) for price, each in regular]
+        return [each for each in prices if self._is_paid(each[0], offer)]
+
+    def _is_firm(self, price: Decimal | None, terms: StructuredItem) -> bool:
+        return price is not None and self._holds_today(terms) and self._is_paid(price, terms)
+
+    def _is_paid(self, price: Decimal, terms: StructuredItem) -> bool:
+        volumes = self.nodes(terms.get("eligibleTransactionVolume"))
+        needs_more = any((self._read_amount(each.get("minPrice", each.get("price"))) or 0) > price for each in volumes)
+        return not needs_more and _is_the_whole_price(terms) and self._is_for_one(terms)
 
     def _holds_today(self, terms: StructuredItem) -> bool:
-        first = _DAY.match(text_of(terms.get("validFrom") or terms.get("availabilityStarts")))
-        last = _DAY.match(text_of(terms.get("validThrough") or terms.get("availabilityEnds")))
-        return not (first and first[0] > self._today) and not (last and last[0] < self._today)
+        firsts, lasts = (
+            [day[0] for name in names if (value := terms.get(name)) and (day := _DAY.match(text_of(value)))]
+            for names in (_STARTS, _ENDS)
+        )
+        return max(firsts, default="") <= self._today <= min(lasts, default=self._today)
 
     def _is_for_one(self, terms: StructuredItem) -> bool:
         for quantity in self.nodes(terms.get("eligibleQuantity")):
@@ -131,13 +178,26 @@ class OfferReader:
 
 
 def _is_the_whole_price(terms: StructuredItem) -> bool:
+    customers = [term_of(each) for each in listed(terms.get("eligibleCustomerType"))]
+    unit = text_of(terms.get("unitCode") or terms.get("unitText"))
     return not (
-        term_of(terms.get("@type")) in _NOT_THE_GOODS
+        not _NOT_THE_GOODS.isdisjoint(map(term_of, listed(terms.get("@type"))))
+        or (customers and all(each.endswith(_TRADE) for each in customers))
+        or _RATE.search(unit[:_MAX_TERM_CHARS].lower())
         or term_of(terms.get("priceType")) in _NOT_PAID
         or term_of(terms.get("priceComponentType")) in _PARTS_OF_A_PRICE
         or term_of(terms.get("businessFunction")).endswith(_NOT_A_SALE)
         or any(map(terms.get, _NOT_FOR_ALL_AT_ONCE))
     )
+
+
+def _is_for_comparison(terms: StructuredItem) -> bool:
+    return "referenceQuantity" in terms or term_of(terms.get("priceType")) in _NOT_PAID
+
+
+def _includes_tax(terms: StructuredItem) -> bool | None:
+    said = terms.get("valueAddedTaxIncluded")
+    return said if isinstance(said, bool) else _TRUTHS.get(term_of(said))
 
 
 def term_of(value: Any) -> str:

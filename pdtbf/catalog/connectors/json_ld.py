@@ -36,10 +36,12 @@ def _is_sold(product: StructuredItem, reader: OfferReader) -> bool:
 def _listing(product: StructuredItem, reader: OfferReader, page_url: str) -> Listing | None:
     name = unescaped(text_of(product.get("name")))
     offers = [offer for offer in reader.offers_of(product) if offer.price is not None]
-    codes = {offer.currency for offer in offers}
+    codes = {offer.currency for offer in offers if offer.is_firm} or {offer.currency for offer in offers}
     if not name or len(codes) != 1 or not codes <= currencies():
         return None
-    offer = comparable(offers)[0]
+    offer = min(
+        comparable([each for each in offers if each.currency in codes]), key=lambda each: each.availability != "instock"
+    )
     assert offer.price is not None
     unless_sold_out = Stock.IN_STOCK if offer.availability == "instock" else Stock.UNKNOWN
     url = normalize(text_of(product.get("url")), page_url) or page_url
