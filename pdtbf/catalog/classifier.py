@@ -12,8 +12,13 @@ from pdtbf.catalog.terms import Doubt
 from pdtbf.catalog.text import words
 
 Words = tuple[str, ...]
-# Before a product's name, these say that the listing is something else. "For" alone does not: "Licence for ...".
+# Before a product's name, these say that the listing is something else.
 _FITS = ("fits", "to fit", "compatible with", "for use with", "suitable for", "replacement for", "适用于", "兼容")
+# These do only directly before it, or before its brand: "Lid for the Acme Jar", but not "Gift for cooks: Jar".
+_FOR = frozenset({"for", "für"})
+_ARTICLES = frozenset({"the", "a", "an", "your", "all", "der", "die", "das", "den"})
+# What is sold as a licence for a product is that product.
+_RIGHTS = frozenset({"licence", "license", "subscription", "lizenz"})
 # It comes before the operator's own forms, unless one of those has its name.
 _USED = DeliveryForm(name="used", match=(SECOND_HAND,), comparable=False)
 
@@ -61,6 +66,7 @@ class Classifier:
         self._slugs = [product.slug for product in settings.products]
         self._matches = _Phrases(product.match or (product.name,) for product in settings.products)
         self._excludes = [_Phrases([product.exclude]) for product in settings.products]
+        self._lead_ins = [_ARTICLES.union(words(product.brand or "")) for product in settings.products]
         self._fits = _Phrases([_FITS])
         own = settings.delivery_forms
         self._forms = own if any(form.name == _USED.name for form in own) else (_USED, *own)
@@ -82,7 +88,7 @@ class Classifier:
             return None
         if len(owners) > 1:
             doubt = Doubt.SEVERAL_PRODUCTS
-        elif not doubt and any(fits.end <= hits[0].start for fits in self._fits.hits(named_in)):
+        elif not doubt and self._says_it_fits(named_in[: hits[0].start], owners[0]):
             doubt = Doubt.ACCESSORY
         first_form = min((hit.owner for hit in self._form_matches.hits(label)), default=None)
         form = None if first_form is None else self._forms[first_form]
@@ -91,6 +97,10 @@ class Classifier:
         # Shops show 0 for "ask us".
         comparable = bool(listing.price) and (form is None or form.comparable)
         return Verdict(slug, doubt, form_name, comparable, xxhash.xxh3_128_hexdigest(identity.encode()))
+
+    def _says_it_fits(self, before_name: Words, owner: int) -> bool:
+        rest = ["", "", *(word for word in before_name if word not in self._lead_ins[owner])]
+        return any(self._fits.hits(before_name)) or (rest[-1] in _FOR and rest[-2] not in _RIGHTS)
 
     def _owners(self, hits: list[_Hit], text: Words) -> list[int]:
         """A phrase inside a longer one does not count: "Pro Max" is not also "Pro", even where it is excluded."""

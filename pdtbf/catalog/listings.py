@@ -18,6 +18,8 @@ SECOND_HAND = "Used condition"
 
 class Listing(msgspec.Struct, kw_only=True, gc=False):
     key: str
+    # For the kinds in which products may share a key: that key, before a name was added to tell them apart.
+    stem: str | None = None
     # Plain text, like the description and the category.
     name: str
     url: str | None = None
@@ -53,6 +55,9 @@ class Scan(msgspec.Struct, kw_only=True):
 
 class ScanError(Exception):
     """A shop could not be read. That never means that it is empty."""
+
+    # It answered 401 or 403 with no sure sign of a bot filter, as a page for members does.
+    is_a_refusal = False
 
     def __init__(self, outcome: Outcome, message: str, retry_after_s: float = 0, advice: str = "") -> None:
         super().__init__(message)

@@ -40,7 +40,7 @@ def _normalise_listing(listing: Listing) -> None:
     if key != listing.key:
         # Two keys that differ only in what was cut must stay two.
         key += "#" + hashlib.sha256(listing.key.encode()).hexdigest()[:20]
-    listing.key = key
+    listing.key, listing.stem = key, listing.stem and one_line(printable(listing.stem), MAX_KEY_CHARS)
     listing.name = one_line(listing.name, MAX_NAME_CHARS)
     listing.category = one_line(listing.category, MAX_NAME_CHARS)
     listing.description = one_line(listing.description, MAX_DESCRIPTION_CHARS)

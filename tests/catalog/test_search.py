@@ -36,6 +36,10 @@ NAMES = {
     "pot": "不锈钢电热水壶",
     "map": "上海地图",
     "tea": "Чай Ёлка",
+    "coat": "A.P.C. Coat",
+    "boots": "L.L.Bean Boots",
+    "flask": "Flask 1,000 ml",
+    "jug": "Big Jug 1000ml",
 }
 FOUND = {
     "kettles": ["kettle", "descaler", "mug"],
@@ -69,6 +73,11 @@ FOUND = {
     "上海": ["map"],
     "海上": [],
     "елка": ["tea"],
+    "apc": ["coat"],
+    "a.p.c coats": ["coat"],
+    "llbean": ["boots"],
+    "flask 1000ml": ["flask"],
+    "jug 1,000 ml": ["jug"],
     "???": [],
     "+": [],
     'kettle" OR "mug': [],

@@ -126,42 +126,47 @@ def _settings(config: Path) -> "Settings":
 def _decide(config: Path, ids: tuple[str, ...], decision: str, reason: str = "", **terms: bool | None) -> None:
     settings = _settings(config)
     from pdtbf.catalog.db.opening import open_database
-    from pdtbf.catalog.review import corrections, offers, wording
     from pdtbf.catalog.review.sources import Terms
 
-    failures = []
+    failures: list[PdtbfError] = []
     with open_database(settings.database) as database:
         for name in ids:
-            if (offer_id := _OFFER_ID.fullmatch(name)) and decision in _ON_OFFERS:
-                choice = offers.OfferDecision(_ON_OFFERS[decision])
-                offer, is_repeat = offers.decide_on_offer(database, settings, int(offer_id[1]), choice)
-                _show([f"{name}: {wording.offer_confirmation(offer, choice, is_repeat).text}"])
-            elif (report_id := _REPORT_ID.fullmatch(name)) and decision in ("done", "undo"):
-                number, resolved = int(report_id[1]), decision == "done"
-                is_repeat = corrections.set_resolved(database, number, resolved)
-                _show([f"{name}: {wording.report_confirmation(number, resolved, is_repeat).text}"])
-            elif decision == "done":
-                raise UsageError(f"--done takes a correction's id, such as r12, and {name[:40]!r} is none.")
-            elif failure := _decide_on_source(database, settings, name, decision, reason, Terms(**terms)):
-                failures.append(failure)
+            try:
+                _show(_decide_on(database, settings, name, decision, reason, Terms(**terms)))
+            except (UsageError, _FailedTrial) as error:
+                failures.append(error)
     if failures:
-        raise PdtbfError(printable("\n".join(failures)))
+        kind = UsageError if all(isinstance(each, UsageError) for each in failures) else PdtbfError
+        raise kind(printable("\n".join(map(str, failures))))
 
 
-def _decide_on_source(
-    database: "Database", settings: "Settings", name: str, decided: str, reason: str, terms: "Terms"
-) -> str:
-    """Returns why its trial failed, if it did. That does not stop the decisions on other sources."""
+class _FailedTrial(PdtbfError):
+    """Like a refusal, it does not stop the decisions on the other ids."""
+
+
+def _decide_on(
+    database: "Database", settings: "Settings", name: str, decision: str, reason: str, terms: "Terms"
+) -> list[str]:
+    """Returns the lines that confirm the decision."""
     from pdtbf.catalog.cli import review_lines
-    from pdtbf.catalog.review import sources, wording
+    from pdtbf.catalog.review import corrections, offers, sources, wording
     from pdtbf.catalog.review.entries import Decision
 
-    result = sources.decide(database, settings, name, Decision(decided), reason, terms, read=partial(_try, settings))
+    if (offer_id := _OFFER_ID.fullmatch(name)) and decision in _ON_OFFERS:
+        choice = offers.OfferDecision(_ON_OFFERS[decision])
+        offer, is_repeat = offers.decide_on_offer(database, settings, int(offer_id[1]), choice)
+        return [f"{name}: {wording.offer_confirmation(offer, choice, is_repeat).text}"]
+    if (report_id := _REPORT_ID.fullmatch(name)) and decision in ("done", "undo"):
+        number, resolved = int(report_id[1]), decision == "done"
+        is_repeat = corrections.set_resolved(database, number, resolved)
+        return [f"{name}: {wording.report_confirmation(number, resolved, is_repeat).text}"]
+    if decision == "done":
+        raise UsageError(f"--done takes a correction's id, such as r12, and {name[:40]!r} is none.")
+    result = sources.decide(database, settings, name, Decision(decision), reason, terms, read=partial(_try, settings))
     said = f"{name}: {wording.confirmation(result.entry.url, result).text}"
     if result.has_failed_its_trial:
-        return said
-    _show([said, *(review_lines.preview(result.entry) if result.needed_trial and not result.is_repeat else ())])
-    return ""
+        raise _FailedTrial(said)
+    return [said, *(review_lines.preview(result.entry) if result.needed_trial and not result.is_repeat else ())]
 
 
 def _try(settings: "Settings", kind: Kind, url: str, ignore_robots: bool) -> "Preview":

@@ -11,9 +11,10 @@ from pdtbf.base.secrets import redact_uri
 from pdtbf.base.urls import host_of, origin_of
 from pdtbf.base.wording import counted
 from pdtbf.catalog.connectors import schema_org
+from pdtbf.catalog.connectors.caveats import is_second_hand, is_yet_to_come
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Shelf, as_amount, distinct, stock_of_word
-from pdtbf.catalog.connectors.pages import follow, visit
+from pdtbf.catalog.connectors.pages import Faults, follow, visit
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
 from pdtbf.catalog.listings import SECOND_HAND, Listing, PageError, Scan, ScanError
 from pdtbf.catalog.money import currencies
@@ -31,24 +32,28 @@ MAX_DEPTH = 50
 # Of one path, counting only those that show no product: filters and sort orders multiply without end.
 MAX_QUERIES = 200
 MAX_WAITING = 50_000
-MAX_OUTAGES_IN_A_ROW = 5
 # It ends by itself after this share of the source's time, so that a large shop is read in part and not refused.
 TIME_SHARE = 0.8
-_YET_TO_COME = ("preorder", "presale", "backorder", "madetoorder")
-# Links that act rather than show, and files.
+_TILL = r"(?:cart|basket|checkout|account|wishlist|compare)"
+_ACT = r"(?:add|buy|change|update|remove|delete|clear)"
+# Links that act rather than show, and files. Shops sell baskets and carts too, so such a word alone is not enough.
 _NO_PRODUCT = re.compile(
-    r"[/=](?:cart|basket|checkout|(?:my-)?account|wishlist|compare|(?:log|sign)[-_]?(?:in|out)|wp-admin|wp-login)"
-    r"(?:\.php|\.html?|\.aspx)?(?:[/?&]|$)|add[-_]?to[-_]?(?:cart|basket|wishlist)|[?&]action=(?:add|buy|remove|delete)"
+    r"^(?:/[a-z]{2}(?:[-_][a-z]{2})?)?/(?:(?:checkout|(?:my-)?account)(?:[/?]|$)|(?:cart|wishlist|compare)/?(?:\?|$))"
+    rf"|[/=]{_TILL}(?:\.php|\.aspx|/\d+:\d|(?:[/?&.].{{0,80}})?[/?&=]{_ACT}(?![a-z-]))"
+    r"|[/=](?:(?:log|sign)[-_]?(?:in|out)|wp-admin|wp-login)(?:\.php|\.html?|\.aspx)?(?:[/?&]|$)"
+    r"|add[-_]?to[-_]?(?:cart|basket|wishlist)|[?&]action=(?:add|buy|remove|delete)"
     r"|\.(?:jpe?g|png|gif|webp|avif|svg|ico|pdf|zip|gz|mp[34]|webm|css|js|docx?|xlsx?|exe|dmg)(?:\?|$)",
     re.I,
 )
 
 
 def read(client: Client, url: str) -> Scan:
-    origin, crawl = origin_of(url), _Crawl(client, origin_of(url))
+    origin = origin_of(url)
+    faults = Faults(client, origin)
+    crawl = _Crawl(client, origin, faults)
     crawl.run(sorted(_sitemap_pages(client, origin), key=lambda page: "product" not in page), by_links=False)
-    if not crawl.listings:
-        crawl = _Crawl(client, origin)
+    if by_links := not crawl.listings:
+        crawl = _Crawl(client, origin, faults)
         crawl.start_at(url)
     shelf = Shelf()
     for listing in distinct(crawl.listings):
@@ -56,17 +61,21 @@ def read(client: Client, url: str) -> Scan:
         shelf.put(listing)
     notes = [f"skipped {counted(crawl.skipped, 'product')} with no name, price or currency."] if crawl.skipped else []
     if not shelf.by_key:
-        raise crawl.outage or ScanError(
+        raise faults.first or ScanError(
             Outcome.API_CHANGED,
             f"{redact_uri(url)} leads to no product with a price and a currency in {counted(crawl.asked, 'page')}; "
             "write a crawl for it, with `render` if scripts draw its pages, or `currency` if they name none",
         )
     token = digest_token(Kind.CRAWL, origin)
     scan = Scan(kind=Kind.CRAWL, token=token, name=host_of(origin), url=origin, listings=shelf.listings)
+    # A page of links hides more than its own product.
+    if by_links and faults.by_page:
+        crawl.shortfall = crawl.shortfall or "its crawl may have missed links"
     if crawl.shortfall:
         scan.outcome, scan.is_partial = Outcome.PARTIAL_SUCCESS, True
         notes.insert(0, f"{crawl.shortfall}; items known before keep their last price.")
     scan.silent_pages, scan.note = crawl.silent, " ".join(notes)
+    faults.record_in(scan)
     return scan
 
 
@@ -81,8 +90,9 @@ def _sitemap_pages(client: Client, origin: str) -> list[str]:
 
 
 class _Crawl:
-    def __init__(self, client: Client, origin: str) -> None:
+    def __init__(self, client: Client, origin: str, faults: Faults) -> None:
         self._client = client
+        self._faults = faults
         self._origin = origin
         self._tags = RobotsTags(client.settings.fetch.user_agent)
         # Addresses with no query come first, and then the shallowest.
@@ -95,7 +105,6 @@ class _Crawl:
         self.asked_as: dict[str | None, str] = {}
         self.silent: set[str] = set()
         self.asked = self.skipped = 0
-        self.outage: ScanError | None = None
         # Why it may have missed products, if it may.
         self.shortfall = ""
 
@@ -108,7 +117,6 @@ class _Crawl:
 
     def run(self, urls: Iterable[str], *, by_links: bool) -> None:
         self._add(urls, 0)
-        outages = 0
         while self._waiting:
             _, depth, _, url = heapq.heappop(self._waiting)
             if url in self._done or not self._client.allows(url):
@@ -120,25 +128,19 @@ class _Crawl:
                 self.shortfall = f"its crawl stopped at its limit of pages or time, after {counted(self.asked, 'page')}"
                 return
             self.asked += 1
-            try:
+            with self._faults.of_page(url):
                 found = visit(self._client, url)
-            except ScanError as error:
-                outages += 1
-                if error.outcome != Outcome.NETWORK_ERROR or outages >= MAX_OUTAGES_IN_A_ROW:
-                    raise
-                self.outage, self.shortfall = error, f"its crawl missed some pages ({error})"
-                continue
-            outages = 0
-            if found.reply:
-                self._read(url, found.url, found.reply, depth + 1 if by_links else None)
-            elif not found.is_gone:
-                self.silent.add(url)
+                if found.reply:
+                    self._read(url, found.url, found.reply, depth + 1 if by_links else None)
+                elif not found.is_gone:
+                    self.silent.add(url)
+        self._faults.check_shop()
 
     def _add(self, urls: Iterable[str], depth: int) -> None:
         for url in urls:
             if url in self._seen or not url.startswith(f"{self._origin}/"):
                 continue
-            if _NO_PRODUCT.search(url, len(self._origin)):
+            if _NO_PRODUCT.search(url.removeprefix(self._origin)):
                 continue
             if depth > MAX_DEPTH or len(self._seen) >= MAX_WAITING:
                 self.shortfall = f"its crawl stopped at {MAX_DEPTH} links deep, or at {MAX_WAITING:,} addresses"
@@ -163,7 +165,7 @@ class _Crawl:
             evidence = listing = None
         if listing:
             self.listings.append(listing)
-            self.asked_as[url] = asked_as
+            self.asked_as[url], self._faults.witness = asked_as, url
             return
         if looks_like_challenge(reply):
             raise challenge(url)
@@ -186,9 +188,7 @@ def _listing(evidence: Evidence, page: Page) -> Listing | None:
     canonical = canonical_of(page, PLAIN)
     url = canonical if canonical and origin_of(canonical) == origin_of(page.url) else page.url
     stock = stock_of_word(str(values.get("availability"))) or Stock.UNKNOWN
-    # `type: product` calls whatever can be ordered in stock, and has no field for the condition.
-    offer = next((offers[0] for _, offers in evidence.marked.offers), None)
-    if offer and stock == Stock.IN_STOCK and offer.availability in _YET_TO_COME:
+    if stock == Stock.IN_STOCK and is_yet_to_come(evidence):
         stock = Stock.UNKNOWN
     return Listing(
         key=next((f"{each}:{values[each]}" for each in ("sku", "gtin") if each in values), f"url:{url}"),
@@ -198,6 +198,6 @@ def _listing(evidence: Evidence, page: Page) -> Listing | None:
         price=price,
         currency=currency,
         stock=stock,
-        category=SECOND_HAND if offer and not offer.is_new else "",
+        category=SECOND_HAND if is_second_hand(evidence) else "",
         description=str(values.get("description", "")),
     )

@@ -224,6 +224,7 @@ def distinct(listings: list[Listing]) -> Iterator[Listing]:
             by_key[listing.key][listing.name] = min(twin, listing, key=_flaws)
     for by_name in by_key.values():
         for name, listing in by_name.items():
+            listing.stem = listing.key
             listing.key += f"#{name}" if len(by_name) > 1 else ""
             yield listing
 

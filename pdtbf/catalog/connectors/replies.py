@@ -19,12 +19,18 @@ _CHALLENGE = re.compile(
     r"_cf_chl_opt|acw_sc__v2|aliyun_waf|px-captcha|captcha-delivery\.com|Incapsula incident|<title>\s{0,40}"
     r"(?:just a moment|attention required|checking your browser|one moment, please|verify(?:ing)? (?:that )?you are\b"
     r"|are you (?:a )?(?:human|robot)\b|ddos-guard"
-    r"|(?:security check|access denied|(?:安全|人机|滑动|访问)验证)<)".encode(),
+    r"|(?:security check|(?:安全|人机|滑动|访问)验证)<)".encode(),
     re.I,
 )
+# Bot filters say this, and so do a shop's own pages for members.
+_DENIAL = re.compile(rb"<title>\s{0,40}access denied<", re.I)
 
 
 def looks_like_challenge(reply: Reply) -> bool:
+    return _is_surely_a_challenge(reply) or _DENIAL.search(reply.body, 0, 2**16) is not None
+
+
+def _is_surely_a_challenge(reply: Reply) -> bool:
     return reply.headers.get("cf-mitigated") == "challenge" or _CHALLENGE.search(reply.body, 0, 2**16) is not None
 
 
@@ -37,6 +43,12 @@ def challenge(url: str) -> ScanError:
 
 
 def failure_of(reply: Reply, url: str) -> ScanError | None:
+    if error := _failure_of(reply, url):
+        error.is_a_refusal = reply.status in (401, 403) and not _is_surely_a_challenge(reply)
+    return error
+
+
+def _failure_of(reply: Reply, url: str) -> ScanError | None:
     if reply.fault is not None:
         # What follows the semicolon is advice on a crawl's config.
         cause = reply.detail.partition("; ")[0]

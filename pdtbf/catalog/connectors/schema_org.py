@@ -11,7 +11,7 @@ from pdtbf.base.wording import counted
 from pdtbf.catalog.connectors.client import Client
 from pdtbf.catalog.connectors.fields import Shelf, distinct
 from pdtbf.catalog.connectors.json_ld import read_products
-from pdtbf.catalog.connectors.pages import follow, visit
+from pdtbf.catalog.connectors.pages import Faults, follow, visit
 from pdtbf.catalog.connectors.replies import challenge, looks_like_challenge
 from pdtbf.catalog.listings import Listing, PageError, Scan, ScanError
 from pdtbf.catalog.platforms import digest_token
@@ -30,7 +30,8 @@ Entries = tuple[list[str], list[str]]
 
 
 def read(client: Client, url: str) -> Scan:
-    origin, shelf, pages = origin_of(url), Shelf(), dict(_products_by_page(client, url))
+    origin, shelf, faults = origin_of(url), Shelf(), Faults(client, origin_of(url))
+    pages = dict(_products_by_page(client, url, faults))
     skipped = sum(found.count(None) for found in pages.values())
     asked_as = {each.page: page for page, found in pages.items() for each in found if each}
     for listing in distinct([each for found in pages.values() for each in found if each]):
@@ -39,13 +40,14 @@ def read(client: Client, url: str) -> Scan:
         shelf.put(listing)
     if not shelf.by_key:
         # Nothing in these pages could tell an empty shop from a redesign or a bot filter.
-        raise ScanError(
+        raise faults.first or ScanError(
             Outcome.API_CHANGED, f"{redact_uri(url)} leads to no Product JSON-LD with a price and a currency"
         )
     note = f"skipped {counted(skipped, 'product')} with no name, price or single currency." if skipped else ""
     token = digest_token(Kind.SCHEMA_ORG, origin)
     scan = Scan(kind=Kind.SCHEMA_ORG, token=token, name=host_of(origin), url=origin, listings=shelf.listings, note=note)
     scan.silent_pages = {page for page, found in pages.items() if not found}
+    faults.record_in(scan)
     return scan
 
 
@@ -104,7 +106,7 @@ def _fetch_sitemap(client: Client, url: str) -> Entries | None:
     return entries
 
 
-def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[Listing | None]]]:
+def _products_by_page(client: Client, url: str, faults: Faults) -> Iterator[tuple[str, list[Listing | None]]]:
     origin = origin_of(url)
     is_root = url in (origin, f"{origin}/")
     entries = site_entries(client, origin) if is_root else None
@@ -115,11 +117,14 @@ def _products_by_page(client: Client, url: str) -> Iterator[tuple[str, list[List
             return
     has_products = False
     for page in all_pages(client, entries):
-        url_now, answer, is_gone = visit(client, page)
-        found = products_in(answer, url_now) if answer else []
-        has_products |= any(found)
-        if not is_gone:
-            yield page, found
+        with faults.of_page(page):
+            url_now, answer, is_gone = visit(client, page)
+            found = products_in(answer, url_now) if answer else []
+            if any(found):
+                has_products, faults.witness = True, url_now
+            if not is_gone:
+                yield page, found
+    faults.check_shop()
     # A shop of one page may leave that page out of its sitemap.
     if is_root and not has_products:
         yield url, products_in(client.get(url), url)

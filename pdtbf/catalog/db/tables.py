@@ -132,7 +132,8 @@ offer_history = Table(
     _required("title"),
     *_price_and_stock(),
     _required("listed", Boolean),
-    # It was listed, in stock, comparable and in no doubt. None in rows from before format 2.
+    # It was listed, in stock, comparable and in no doubt, unless by an approval that has since been undone.
+    # None in rows from before format 2.
     Column("sets_a_price", Boolean),
     _required("observed_at", Moment),
 )
@@ -167,6 +168,7 @@ lowest_prices = Table(
     _refers("product_id", "products", index=True),
     _required("currency"),
     Column("price", Money),
+    # None beside a price: its offer's approval was undone.
     _refers("offer_id", "offers", nullable=True),
     _refers("snapshot_id", "catalog_snapshots"),
 )

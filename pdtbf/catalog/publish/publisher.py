@@ -21,6 +21,7 @@ from pdtbf.catalog.publish.progress import Progress
 from pdtbf.catalog.publish.readings import Publication, Reading
 from pdtbf.catalog.publish.standing import leave_out_unfit, promote_intakes, update_candidates
 from pdtbf.catalog.publish.turn import publishers_turn
+from pdtbf.catalog.publish.twins import keep_stored_keys
 from pdtbf.catalog.publish.unseen import keep_the_unseen
 from pdtbf.catalog.review.configured import record_configured
 from pdtbf.catalog.review.trials import settle_by_publish
@@ -56,6 +57,7 @@ def _classify(readings: list[Reading], settings: Settings, database: Database) -
     classifier, scans = Classifier(settings), [reading.scan for reading in readings if reading.scan]
     for scan in scans:
         normalise(scan, settings.allow_private)
+        keep_stored_keys(database, scan)
     keep_the_unseen(database, scans)
     for reading in readings:
         if reading.scan:

@@ -1,7 +1,7 @@
 """What a scan may have missed stays as it was last seen, and so goes stale instead of vanishing."""
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import null, select
 
 from pdtbf.base.wording import counted
 from pdtbf.catalog.db.engines import Database
@@ -10,7 +10,8 @@ from pdtbf.catalog.listings import Listing, Scan
 
 
 def keep_the_unseen(database: Database, scans: list[Scan]) -> None:
-    last_published = select(raw_products).join(shops).where(raw_products.c.snapshot_id == shops.c.snapshot_id)
+    listings = select(raw_products, null().label("stem")).join(shops)
+    last_published = listings.where(raw_products.c.snapshot_id == shops.c.snapshot_id)
     for scan in scans:
         if not scan.is_partial and not scan.silent_pages:
             continue

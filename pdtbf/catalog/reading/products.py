@@ -90,9 +90,10 @@ def filter_choices(view: View) -> tuple[list[str], list[str]]:
 
 
 def price_history(view: View, product_id: int) -> PriceHistory:
-    """A price that came from an offer since hidden was probably wrong, so the next cheapest stands in for it."""
+    """The price of an offer since hidden, or no longer approved, was probably wrong. The next cheapest stands in."""
+    is_hidden = func.coalesce(offers.c.hidden, lowest_prices.c.price.is_not(None))
     query = (
-        select(catalog_snapshots, lowest_prices.c.currency, lowest_prices.c.price, offers.c.hidden)
+        select(catalog_snapshots, lowest_prices.c.currency, lowest_prices.c.price, is_hidden)
         .select_from(lowest_prices.join(catalog_snapshots).outerjoin(offers))
         .where(lowest_prices.c.product_id == product_id)
         .order_by(lowest_prices.c.id.desc())

@@ -18,7 +18,8 @@ class Point(NamedTuple):
     published_at: datetime
     currency: str
     price: Decimal | None
-    hidden: bool | None
+    # Its offer is, or the approval that let it count was undone.
+    hidden: bool
 
 
 def without_hidden(connection: Connection, product_id: int, points: list[Point], fresh_for: timedelta) -> list[Point]:

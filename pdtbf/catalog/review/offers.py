@@ -8,8 +8,9 @@ from pydantic import Field
 from sqlalchemy import ColumnElement, Connection, case, select
 
 from pdtbf.catalog.classifier import Classifier
+from pdtbf.catalog.db import AnyRow
 from pdtbf.catalog.db.engines import Database, Lock
-from pdtbf.catalog.db.tables import offers, products, raw_products, shops
+from pdtbf.catalog.db.tables import lowest_prices, offer_history, offers, products, raw_products, shops
 from pdtbf.catalog.listings import Listing
 from pdtbf.catalog.publish.summaries import summarise_offer
 from pdtbf.catalog.reading.models import Offer, Page
@@ -19,6 +20,7 @@ from pdtbf.catalog.refusals import Conflict, NotFound
 from pdtbf.catalog.search.terms import folder, run_together
 from pdtbf.catalog.settings import Settings
 from pdtbf.catalog.terms import Doubt
+from pdtbf.catalog.text import words
 
 
 class OfferState(StrEnum):
@@ -118,9 +120,25 @@ def decide_on_offer(
         in_sight = select(view.is_public).where(offers.c.id == offer_id)
         was_shown = connection.scalar(in_sight)
         connection.execute(offers.update().where(offers.c.id == offer_id).values(values))
+        if values.get("doubt"):
+            _withdraw_prices(connection, row)
         if connection.scalar(in_sight) != was_shown:
             summarise_offer(connection, view.snapshot_id, row, is_shown=not was_shown)
         return Result(audited(view, [offer_id])[0], is_repeat=False)
+
+
+def _withdraw_prices(connection: Connection, offer: AnyRow) -> None:
+    """From the price chart, as far back as it has had the words that were approved. What it was before still counts."""
+    h, points, since = offer_history.c, lowest_prices.c, offer.snapshot_id
+    changes = select(h.snapshot_id, h.product_id, h.title).where(h.offer_id == offer.id).order_by(h.id.desc())
+    for change in connection.execute(changes).all():
+        if (change.product_id, words(change.title)) != (offer.product_id, words(offer.title)):
+            break
+        since = change.snapshot_id
+    its_changes = (h.offer_id == offer.id) & (h.snapshot_id >= since)
+    connection.execute(offer_history.update().where(its_changes).values(sets_a_price=False))
+    its_points = (points.product_id == offer.product_id) & (points.offer_id == offer.id) & (points.snapshot_id >= since)
+    connection.execute(lowest_prices.update().where(its_points).values(offer_id=None))
 
 
 def _state(view: View) -> ColumnElement[str]:

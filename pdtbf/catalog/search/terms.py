@@ -19,6 +19,9 @@ MAX_WORD_CHARS = 40
 # No word begins with it, so the start of a word never finds a pair: "cart" is not in "car tyre".
 _PAIR = "_"
 _MIN_INNER_CHARS = 3
+_THOUSANDS_MARK = re.compile(r"[,'\u2019\u202f](?<=\d.)(?=\d{3}(?!\d))")
+# Three words or more with only punctuation between them, which no pair covers: "A.P.C.", "Rock'n'Roll".
+_CHAIN = re.compile(r"\b[^\W\d_]++(?:[-.'\u2019&/*][^\W\d_]++){2,}")
 # Accents, the apostrophe that Unicode calls a letter, and letters whose stroke does not come off by itself.
 _PLAIN = str.maketrans(
     dict.fromkeys(map(chr, (*range(0x300, 0x370), 0x2BC)), "")
@@ -51,11 +54,15 @@ class Sought(NamedTuple):
 
 def terms_of(lines: Iterable[str], *, all_pairs: bool) -> set[str]:
     """Pairs with a number in them only help the order, and titles have too many of them."""
+    text = "\n".join(lines)
+    # A line is also read without its thousands marks, since "100,200" may be one number or two.
+    text += "".join(f"\n{_THOUSANDS_MARK.sub('', line)}" for line in filter(_THOUSANDS_MARK.search, text.split("\n")))
     # The empty word keeps two lines from making a pair.
-    found = [word for line in lines for word in (*words(line), "")]
+    found = [word for line in text.split("\n") for word in (*words(line), "")]
     plain = {word: _plain(word) for word in set(found)}
     pairs = {(plain[first], plain[second]) for first, second in set(pairwise(found))}
     terms = {_PAIR + "".join(pair) for pair in pairs if _can_join(pair) or (all_pairs and all(pair))}
+    terms |= {_PAIR + run_together(chain)[:MAX_WORD_CHARS] for chain in set(_CHAIN.findall(text))}
     return terms | set(plain.values()) - {"", "+"}
 
 
@@ -79,7 +86,7 @@ def inner_terms(terms: set[str]) -> set[str]:
 
 def sought_words(search: str) -> list[Sought]:
     """Empty if it has nothing but punctuation."""
-    pieces = [tuple(filter(None, map(_plain, words(piece)))) for piece in search.split()]
+    pieces = [tuple(filter(None, map(_plain, words(piece)))) for piece in _THOUSANDS_MARK.sub("", search).split()]
     places = [(piece, index) for piece in pieces for index in range(len(piece))]
     line = ["+", *(piece[index] for piece, index in places), "+"]
     sought = []

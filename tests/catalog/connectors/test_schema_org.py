@@ -94,8 +94,9 @@ def test_a_root_with_no_sitemap_is_read_as_a_page(read, serve):
 @pytest.mark.parametrize(
     ("path", "answer", "cause"),
     [
-        ("/b", Answer("", 503), "status 503"),
+        ("/b", Answer("", 429), "status 429"),
         ("/b", CHALLENGE, "challenge"),
+        ("/products.xml.gz", Answer("", 503), "status 503"),
         ("/products.xml.gz", "", "named as a sitemap"),
         (
             "/b",
@@ -109,7 +110,7 @@ def test_a_root_with_no_sitemap_is_read_as_a_page(read, serve):
         ("/products.xml.gz", "<html>Maintenance</html>", "named as a sitemap"),
         ("/products.xml.gz", '<!DOCTYPE u [<!ENTITY a "b">]>' + sitemap("/a"), "DTD"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_one_bad_page_fails_the_source(read, site, path, answer, cause):
     site.pages[path] = answer

@@ -69,6 +69,37 @@ def test_a_useless_sitemap_leaves_the_links(site, sitemap):
     assert found(crawl(site)) == BOTH
 
 
+def test_a_shops_own_words_may_name_its_goods_but_links_that_act_are_left(serve):
+    goods = ["/basket/wicker-picnic", "/products/basket", "/garden/cart/", "/basket/", "/p?kind=cart", "/compare/x-1"]
+    acts = ["/cart", "/en/checkout/pay", "/basket/add/7", "/shop/basket?remove=7", "/cart/7:1", "/shop/cart.php?id=7"]
+    acts += ["/wishlist/index/add/product/7", "/?controller=cart&add=1", "/user/logout/all", "/my-account/orders"]
+    site = serve({"/": page("Shop", *goods, *acts)} | {path: ware(f"Ware {n}", "5") for n, path in enumerate(goods)})
+    assert (len(crawl(site).listings), set(acts) & set(site.paths)) == (len(goods), set())
+
+
+BUY = "<button>Add to cart</button>"
+
+
+@pytest.mark.parametrize(
+    ("more", "stock", "is_used"),
+    [
+        ("<button>Pre-order</button>", "unknown", False),
+        ('<input type="submit" value="Preorder now">', "unknown", False),
+        (f"<p>Available on backorder</p>{BUY}", "unknown", False),
+        (f"<p>Pre-order: ships in March</p>{BUY}", "unknown", False),
+        (f"<p>3 in stock (can be backordered)</p>{BUY}", "in_stock", False),
+        (f'<p hidden>Pre-order</p>{BUY}<a href="/soon">Pre-order</a>', "in_stock", False),
+        (f"<p>Condition: Used</p><p>In stock</p>{BUY}", "in_stock", True),
+        (f"<dl><dt>Condition</dt><dd>Refurbished - like new</dd></dl>{BUY}", "in_stock", True),
+        (f"<p>Condition: New</p><p>Used by writers</p>{BUY}", "in_stock", False),
+    ],
+    ids=range(9),
+)
+def test_a_page_may_say_in_words_that_its_goods_are_yet_to_come_or_used(serve, more, stock, is_used):
+    [listing] = crawl(serve({"/": ware("Inkwell Pro", "20.00", more)})).listings
+    assert (listing.stock, listing.category) == (stock, "Used condition" * is_used)
+
+
 def test_a_page_that_breaks_makes_the_scan_partial(site):
     site.pages["/p/2"] = Answer("Oops", 500)
     scan = crawl(site)

@@ -38,6 +38,12 @@ def test_what_can_only_be_ordered_sets_no_lowest_price(catalog, serve, kind, ava
 
 
 @readers
+def test_a_cheaper_back_order_does_not_displace_what_is_in_stock(catalog, serve, kind):
+    shop(catalog, serve, kind, ware(0) | {"offers": [ware(150)["offers"], ware(140, "BackOrder")["offers"]]})
+    assert catalog.lowest() == "150.00"
+
+
+@readers
 def test_a_used_item_on_a_page_of_its_own_sets_no_lowest_price_unless_the_operator_says_so(either, serve, kind):
     site = shop(either, serve, kind, ware(200), ware(50, itemCondition="https://schema.org/RefurbishedCondition"))
     assert (either.lowest(), [each["delivery_form"] for each in either.offers()]) == ("200.00", [None, "used"])
@@ -64,6 +70,18 @@ def test_an_accessory_waits_for_review_wherever_it_says_what_it_fits(catalog):
         item("b", "Ink cartridge", "2", category="Compatible with Inkwell Pro"),
         item("c", "Nib, replacement for the Inkwell Pro", "3"),
         item("d", "Ink, suitable for Inkwell Pro", "4"),
+        item("e", "Lid for Inkwell Pro", "1"),
+        item("f", "Lid for your Inkwell Pro", "1"),
+        item("g", "Inkwell Pro for kids", "201"),
+        item("h", "Gift for writers: Inkwell Pro", "202"),
     )
     catalog.publish()
-    assert (catalog.lowest(), [row.doubt for row in catalog.rows("offers")]) == ("200.00", [None, *["accessory"] * 3])
+    doubts = [None, *["accessory"] * 5, None, None]
+    assert (catalog.lowest(), [row.doubt for row in catalog.rows("offers")]) == ("200.00", doubts)
+
+
+def test_a_brand_may_stand_between_for_and_the_product(catalog):
+    catalog.configure(products=[{"slug": "jar", "name": "Cookie Jar", "brand": "Acme Home"}])
+    catalog.feed("fox", item("a", "Lid for the Acme Home Cookie Jar", "1"), item("b", "Acme Home Cookie Jar", "20"))
+    catalog.publish()
+    assert catalog.lowest("jar") == "20.00"

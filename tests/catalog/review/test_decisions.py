@@ -176,6 +176,47 @@ def test_an_offers_approval_is_undone_at_once_and_can_be_given_again(either):
     assert (either.lowest(), found(either, "")) == (None, ["a"])
 
 
+def test_undoing_an_approval_takes_its_prices_out_of_the_history_and_no_others(either):
+    def sell(title, price):
+        either.feed("fox", item("a", title, price), item("b", price="200"), item("c", "Ink for Inkwell Pro", "3"))
+        either.publish()
+
+    def decide(offer_id, decision):
+        assert either.post(f"/admin/offers/{offer_id}/{decision}", role=Role.ADMIN).is_success
+
+    def history():
+        return [each["lowest_price"] for each in either.get("/products/inkwell-pro/history")["items"]]
+
+    sell("Inkwell Pro", "150")
+    sell("Nib, fits Inkwell Pro", "2")
+    decide(1, "approve")
+    decide(3, "approve")
+    sell("Nib, fits Inkwell Pro", "2")
+    sell("NIB: fits Inkwell Pro", "1")
+    assert history() == ["150.00", "200.00", "2.00", "1.00"]
+    decide(1, "undo")
+    assert history() == ["150.00", "200.00", "3.00"]
+    decide(3, "undo")
+    assert history() == ["150.00", "200.00"]
+    decide(1, "approve")
+    sell("NIB: fits Inkwell Pro", "1")
+    assert history() == ["150.00", "200.00", "1.00"]
+    decide(1, "undo")
+    sell("Inkwell Pro", "160")
+    assert history() == ["150.00", "200.00", "160.00"]
+
+
+def test_a_command_decides_on_every_id_and_tells_each_failure(catalog, serve):
+    sites = [feed(serve) for _ in range(3)]
+    for site in sites:
+        applied(catalog, site)
+    sites[0].pages["/"] = CHALLENGE
+    catalog.apply(feed(serve).url("/"))
+    said = catalog.command("approve", 1, 4, "o9", 2, 3, status=1)
+    assert catalog.statuses() == ["pending_review", "approved", "approved", "submitted"]
+    assert all(each in said for each in ("challenge", "submitted", "no offer 9"))
+
+
 @pytest.mark.parametrize("meanwhile", ["hidden", "retitled"])
 def test_a_stale_tab_cannot_approve_an_offer_that_has_changed(catalog, meanwhile):
     catalog.feed("fox", item("a", "Gift card", description="For Inkwell Pro"))
@@ -241,6 +282,7 @@ def test_an_id_finds_that_offer_alone(catalog):
 def test_hiding_and_showing_one_offer_leave_what_a_whole_summary_would(either):
     long = "x" * 50
     ends = ["T-Shirt well", "TS Hirt", "tshirt Café", "cafe 电热水壶", "水壶 1.5", f"{long} a", f"{long}y a 15", "", ""]
+    ends += ["A.P.C. 1,000 ml", "ap c 1000"]
     either.feed("fox", *(item(str(n), f"Inkwell Pro {end}", str(n // 2 + 1)) for n, end in enumerate(ends)))
     either.publish()
 
