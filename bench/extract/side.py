@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import statistics
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -9,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 Extractor = Callable[[bytes, str], dict[str, Any] | None]
+
+# A round takes a fraction of a second, and one alone can be off by half on a shared machine.
+_ROUNDS = 15
 
 
 def _pdtbf(kind: str) -> Extractor:
@@ -62,10 +66,13 @@ def main() -> None:
     pages = [(gzip.decompress(Path(file).read_bytes()), url) for file, url in job["pages"]]
     # The first round pays for imports and for compiling patterns.
     records = [extract(*page) for page in pages]
-    began = time.process_time()
-    for page in pages:
-        extract(*page)
-    json.dump({"records": records, "cpu_ms": (time.process_time() - began) * 1000 / len(pages)}, sys.stdout)
+    seconds = []
+    for _ in range(_ROUNDS):
+        began = time.process_time()
+        for page in pages:
+            extract(*page)
+        seconds.append(time.process_time() - began)
+    json.dump({"records": records, "cpu_ms": statistics.median(seconds) * 1000 / len(pages)}, sys.stdout)
 
 
 if __name__ == "__main__":
