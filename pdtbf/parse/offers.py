@@ -136,18 +136,25 @@ class OfferReader:
         ]
         prices = [each for each in stated if self._is_paid(*each)]
         if own is not None:
-            # A specification of the same amount says what it is. A list price or a unit price may equal it by chance.
-            same = [each for price, each in stated if price == own and not _is_for_comparison(each)]
-            terms = next((each for each in same if self._is_firm(own, each)), same[0] if same else offer)
-            # A sale that is over, an instalment or a price before tax gives way only to a higher price.
-            gives_way = not self._is_firm(own, terms) or _includes_tax(terms) is False
-            higher = [each for each in prices if each[0] > own and (same or _includes_tax(each[1]))]
-            terms = terms | {"priceCurrency": offer["priceCurrency"]} if same and offer.get("priceCurrency") else terms
-            prices = [(own, terms), *(higher if gives_way else ())]
+            prices = self._own_and_higher(own, offer, stated, prices)
         if prices and not any(each is offer or self._holds_today(each) for _, each in prices):
             regular = [(price, each) for price, each in stated if term_of(each.get("priceType")) in _REGULAR]
             prices += [(price, each | {"priceType": None}) for price, each in regular]
         return [each for each in prices if self._is_paid(each[0], offer)]
+
+    def _own_and_higher(
+        self, own: Decimal, offer: StructuredItem, stated: list[_Price], paid: list[_Price]
+    ) -> list[_Price]:
+        """An offer's own price with its terms, and the specified prices that it gives way to."""
+        # A specification of the same amount says what it is. A list price or a unit price may equal it by chance.
+        same = [each for price, each in stated if price == own and not _is_for_comparison(each)]
+        terms = next((each for each in same if self._is_firm(own, each)), same[0] if same else offer)
+        if same and offer.get("priceCurrency"):
+            terms = terms | {"priceCurrency": offer["priceCurrency"]}
+        if self._is_firm(own, terms) and _includes_tax(terms) is not False:
+            return [(own, terms)]
+        # A sale that is over, an instalment or a price before tax gives way only to a higher price.
+        return [(own, terms), *((price, each) for price, each in paid if price > own and (same or _includes_tax(each)))]
 
     def _is_firm(self, price: Decimal | None, terms: StructuredItem) -> bool:
         return price is not None and self._holds_today(terms) and self._is_paid(price, terms)

@@ -39,9 +39,9 @@ def _listing(product: StructuredItem, reader: OfferReader, page_url: str) -> Lis
     codes = {offer.currency for offer in offers if offer.is_firm} or {offer.currency for offer in offers}
     if not name or len(codes) != 1 or not codes <= currencies():
         return None
-    offer = min(
-        comparable([each for each in offers if each.currency in codes]), key=lambda each: each.availability != "instock"
-    )
+    best = comparable([each for each in offers if each.currency in codes])
+    # Limited or online-only stock is unknown stock here, so a cheaper such offer would cost the product its price.
+    offer = min(best, key=lambda each: each.availability != "instock")
     assert offer.price is not None
     unless_sold_out = Stock.IN_STOCK if offer.availability == "instock" else Stock.UNKNOWN
     url = normalize(text_of(product.get("url")), page_url) or page_url

@@ -44,7 +44,7 @@ def challenge(url: str) -> ScanError:
 
 def failure_of(reply: Reply, url: str) -> ScanError | None:
     if error := _failure_of(reply, url):
-        error.is_a_refusal = reply.status in (401, 403) and not _is_surely_a_challenge(reply)
+        error.is_a_refusal = outcome_of_status(reply.status) == Outcome.BLOCKED and not _is_surely_a_challenge(reply)
     return error
 
 

@@ -41,10 +41,12 @@ def _match(family: list[Listing], oldest_first: list[AnyRow]) -> None:
     missed: dict[str | None, list[str]] = defaultdict(list)
     listed = [row for row in oldest_first if row.is_listed]
     for row in listed:
-        missed[row.url] += [] if row.key in taken else [row.key]
+        if row.key not in taken:
+            missed[row.url].append(row.key)
     unknown: dict[str | None, list[int]] = defaultdict(list)
     for place, listing in enumerate(family):
-        unknown[listing.url] += [] if place in keys else [place]
+        if place not in keys:
+            unknown[listing.url].append(place)
     keys |= {places[0]: missed[url][0] for url, places in unknown.items() if len(places) == len(missed[url]) == 1}
     if not keys and len(family) == len(listed) == 1:
         keys[0] = listed[0].key
